@@ -1,0 +1,2 @@
+fp_add_folder(fp_diagnosis)
+target_link_libraries(fp_diagnosis PUBLIC fp_record)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "record/baseline.hpp"
+#include "record/run_record.hpp"
+
+namespace fabric_probe {
+
+/// Why the header's baseline cannot judge this run (another source, other probe settings), or nothing if it can.
+std::optional<std::string> baseline_mismatch(const RunHeader& header);
+
+/// What the baseline expects of one link.
+struct LinkExpectation {
+  const BaselineLink* own = nullptr;  // this very port, where the baseline knows it
+  // Medians over approved ports of the same model and trained rate, so that new nodes are judged too.
+  std::optional<Gbps> model_throughput;
+  std::optional<Gbps> model_gpu_throughput;
+  std::optional<Micros> model_latency_p50;
+};
+
+/// By LinkIndex.
+std::vector<LinkExpectation> match_baseline(const RunRecord& record, const Baseline& baseline);
+
+struct JudgedRun {
+  std::string name;
+  RunRecord record;
+  RunResult result;
+};
+
+/// Medians over the runs. Throws InputError where they differ in source or settings, or one is not healthy and
+/// `force` is off.
+Baseline approve_runs(std::span<const JudgedRun> runs, bool force, UtcTime now);
+
+/// The flap counts to hand to the next run: this run's, and the earlier ones of ports that it did not see.
+std::vector<PortHistory> port_history_after(const RunRecord& record);
+
+}  // namespace fabric_probe

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "record/result.hpp"
+#include "record/run_record.hpp"
+
+namespace fabric_probe {
+
+/// The verdict on a run, finished or not, by the thresholds and baseline in its header.
+RunResult diagnose(const RunRecord& record);
+
+/// The flows that would settle what is still open, most useful first. Empty when nothing is.
+std::vector<FlowPlan> wanted_retests(const RunRecord& record);
+
+}  // namespace fabric_probe

@@ -1,0 +1,29 @@
+#include "probes/node.hpp"
+
+#include <exception>
+
+namespace fabric_probe {
+namespace {
+
+struct StepCaller {
+  Node& node;
+
+  Reply operator()(const DiscoverRequest& request) const { return node.discover(request); }
+  Reply operator()(const SnapshotRequest& /*request*/) const { return node.snapshot(); }
+  Reply operator()(const PrepareRequest& request) const { return node.prepare(request); }
+  Reply operator()(const ConnectRequest& request) const { return node.connect(request); }
+  Reply operator()(const MeasureRequest& request) const { return node.measure(request); }
+  Reply operator()(const FinishRequest& request) const { return node.finish(request); }
+};
+
+}  // namespace
+
+Reply serve(Node& node, const Request& request) {
+  try {
+    return std::visit(StepCaller{node}, request);
+  } catch (const std::exception& error) {
+    return NodeError{error.what()};
+  }
+}
+
+}  // namespace fabric_probe

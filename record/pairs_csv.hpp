@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "record/run_record.hpp"
+
+namespace fabric_probe {
+
+/// Another tool's pairwise results as an imported run: each endpoint is a node with one active, unnamed port on
+/// rail 0, and each row a survey flow. Throws InputError.
+RunRecord read_pairs_csv(const std::filesystem::path& file);
+RunRecord parse_pairs_csv(std::string_view text, std::string_view file_name);
+
+}  // namespace fabric_probe

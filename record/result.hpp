@@ -1,0 +1,173 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "record/enum_names.hpp"
+#include "record/flow.hpp"
+#include "record/pci.hpp"
+#include "record/units.hpp"
+
+namespace fabric_probe {
+
+enum class Source { measured, simulated, imported };
+constexpr auto spellings(Source) {
+  return std::array{"measured", "simulated", "imported"};
+}
+
+/// The values are the exit codes.
+enum class Verdict { healthy = 0, suspect = 1, fault = 2, incomplete = 3 };
+constexpr auto spellings(Verdict) {
+  return std::array{"healthy", "suspect", "fault", "incomplete"};
+}
+
+/// From best to worst.
+enum class LinkStatus { ok, untested, affected, suspect, degraded, down };
+constexpr auto spellings(LinkStatus) {
+  return std::array{"ok", "untested", "affected", "suspect", "degraded", "down"};
+}
+
+enum class Severity { note, suspect, fault };
+constexpr auto spellings(Severity) {
+  return std::array{"note", "suspect", "fault"};
+}
+
+enum class Scope { link, gpu_path, node, path, network_switch, rail, fabric };
+constexpr auto spellings(Scope) {
+  return std::array{"link", "gpu-path", "node", "path", "switch", "rail", "fabric"};
+}
+
+enum class CauseClass { hardware, config, congestion, software, unknown };
+constexpr auto spellings(CauseClass) {
+  return std::array{"hardware", "config", "congestion", "software", "unknown"};
+}
+
+enum class Direction { tx, rx, both };
+constexpr auto spellings(Direction) {
+  return std::array{"tx", "rx", "both"};
+}
+
+enum class FindingCode {
+  slow,
+  lossy,
+  high_latency,
+  down,
+  unreachable,
+  flapping,
+  low_rate,
+  corrupt_data,
+  congested,
+  miscabled,
+  missing_device,
+  node_lost,
+  drift,
+  pcie_downgraded,
+  pcie_errors,
+  acs_redirect,
+  gpudirect_unavailable,
+  gpu_affinity,
+  mtu_mismatch,
+  gid_mismatch,
+  pkey_mismatch,
+  memlock,
+  qp_exhausted,
+  nccl_hca_mismatch,
+  nccl_long_timeout
+};
+constexpr auto spellings(FindingCode) {
+  return std::array{"slow",
+                    "lossy",
+                    "high-latency",
+                    "down",
+                    "unreachable",
+                    "flapping",
+                    "low-rate",
+                    "corrupt-data",
+                    "congested",
+                    "miscabled",
+                    "missing-device",
+                    "node-lost",
+                    "drift",
+                    "pcie-downgraded",
+                    "pcie-errors",
+                    "acs-redirect",
+                    "gpudirect-unavailable",
+                    "gpu-affinity",
+                    "mtu-mismatch",
+                    "gid-mismatch",
+                    "pkey-mismatch",
+                    "memlock",
+                    "qp-exhausted",
+                    "nccl-hca-mismatch",
+                    "nccl-long-timeout"};
+}
+
+struct Finding {
+  FindingCode code = FindingCode::slow;
+  Scope scope = Scope::link;
+  CauseClass cause_class = CauseClass::unknown;
+  Severity severity = Severity::note;
+  std::vector<std::string> links;  // where the cause lies: never partners or victims
+  std::vector<std::string> hosts;
+  std::optional<std::string> part;  // the switch, rail, GPU or bridge
+  std::optional<Direction> direction;
+  std::string summary;
+  std::vector<std::string> evidence;
+  std::string next_step;
+};
+
+struct GpuResult {
+  PciAddress pci;
+  std::optional<Gbps> tx;
+  std::optional<Gbps> rx;
+  std::optional<Latency> latency;
+};
+
+struct SizeResult {
+  std::uint32_t message_bytes = 0;
+  Gbps rate;
+};
+
+/// What the link can do from host memory, not dragged down by a bad partner. Unmeasured values are absent.
+struct LinkResult {
+  std::string id;
+  std::string host;
+  std::optional<int> rail;
+  std::optional<std::string> switch_port;
+  std::optional<Gbps> port_rate;
+  LinkStatus status = LinkStatus::untested;
+  std::optional<Gbps> tx;
+  std::optional<Gbps> rx;
+  std::optional<Latency> latency;
+  std::optional<double> retries_per_s;
+  std::vector<GpuResult> gpus;
+  std::optional<Gbps> loopback;           // one-node jobs: through the adapter and no cable
+  std::optional<Gbps> duplex_tx;          // nightly: sending while it receives
+  std::vector<SizeResult> by_size;        // nightly
+  std::optional<double> bit_error_bound;  // 95% upper bound on uncorrected errors per bit, where none was seen
+};
+
+/// Something that the run did not see, and why.
+struct Gap {
+  std::string what;
+  std::string why;
+  bool expected = false;  // it should have been tested, so the run is incomplete
+};
+
+struct RunResult {
+  Source source = Source::measured;
+  Verdict verdict = Verdict::incomplete;
+  std::optional<UtcTime> started;
+  std::optional<Seconds> elapsed;
+  std::size_t node_count = 0;
+  std::size_t rail_count = 0;
+  std::vector<LinkResult> links;  // in the order of RunRecord::links
+  std::vector<Finding> findings;  // worst first
+  std::vector<Gap> not_covered;
+  std::optional<double> loaded_share;  // mean rate between good links with all rails loaded, over what they do alone
+};
+
+}  // namespace fabric_probe

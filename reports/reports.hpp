@@ -1,0 +1,20 @@
+#pragma once
+
+#include <iosfwd>
+
+#include "record/inventory.hpp"
+#include "record/result.hpp"
+
+namespace fabric_probe {
+
+struct TableOptions {
+  bool all_links = false;  // otherwise a large run folds its healthy links into one line per rail
+  bool colour = false;
+};
+
+void write_table(std::ostream& out, const RunResult& result, const TableOptions& options);
+
+/// One row per link.
+void write_csv(std::ostream& out, const RunResult& result);
+
+}  // namespace fabric_probe

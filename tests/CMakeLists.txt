@@ -1,0 +1,29 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(fp_test_support STATIC ${support_sources})
+target_compile_definitions(fp_test_support PRIVATE FABRIC_PROBE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(fp_test_support PUBLIC fp_record)
+
+# One executable, FOLDER_tests, from every file under tests/FOLDER. Further arguments are libraries.
+function(fp_add_tests folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_tests ${sources})
+  # Test code is large and runs once: optimising it costs more than it saves.
+  target_compile_options(${folder}_tests PRIVATE -O0)
+  target_link_libraries(${folder}_tests PRIVATE fp_test_support GTest::gmock_main rapidcheck ${ARGN})
+  add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 600)
+endfunction()
+
+fp_add_tests(record fp_record nlohmann_json::nlohmann_json)
+fp_add_tests(topology fp_topology)
+fp_add_tests(probes fp_probes)
+fp_add_tests(diagnosis fp_diagnosis)
+fp_add_tests(reports fp_reports)
+fp_add_tests(runner fp_runner)
