@@ -1,0 +1,76 @@
+# shellcheck shell=bash disable=SC2154,SC2034  # variables are shared with state.sh
+# up, status and down.
+
+parse_up_options() {
+  while (($# > 0)); do
+    case $1 in
+      --nodes) nodes=${2-} && check_number "$1" "$nodes" 1 16 ;;
+      --rails) rails=${2-} && check_number "$1" "$rails" 1 8 ;;
+      --cpus) cpus=${2-} && check_number "$1" "$cpus" 1 16 ;;
+      --rate)
+        rate=${2-}
+        [[ $rate =~ ^(none|[1-9][0-9]{0,4}mbit)$ ]] || usage_error "--rate must be like 20mbit, or none, not '$rate'"
+        ;;
+      --pcie) pcie=yes && shift && continue ;;
+      *) usage_error "unknown option '$1' for ./dev lab up" ;;
+    esac
+    shift 2
+  done
+}
+
+# The pid of an `up` that is still booting this lab, if any.
+booting_pid() {
+  local pid
+  [[ -s $state_dir/up.pid ]] && read -r pid <"$state_dir/up.pid" &&
+    grep -qzE '/tool/lab$' "/proc/$pid/cmdline" 2>/dev/null && echo "$pid"
+}
+
+lab_up() {
+  local index
+  parse_up_options "$@"
+  [[ $(uname -m) == x86_64 ]] || die "the lab's guests run this machine's programs, so it must be x86-64"
+  ! (lab_is_up) || die "the lab is already up; stop it with ./dev lab down"
+  ! booting_pid >/dev/null || die "the lab is already being started, by pid $(booting_pid)"
+  install_packages lab
+  remove_lab
+  mkdir -m 755 "$state_dir" "$shared_dir"
+  echo $$ >"$state_dir/up.pid"
+  trap remove_lab EXIT
+  trap 'exit 130' INT TERM HUP
+  prepare_kernel
+  if kvm_works; then accelerator=kvm; fi
+  say "Booting $nodes nodes with $rails rails each ($accelerator)."
+  save_shape
+  build_initrd
+  create_network
+  for ((index = 0; index < nodes; index++)); do start_guest "$index"; done
+  for ((index = 0; index < nodes; index++)); do await_guest "$index"; done
+  touch "$state_dir/faults" "$state_dir/ready"
+  rm "$state_dir/up.pid"
+  trap - EXIT
+  say "The lab is up after $SECONDS s."
+}
+
+lab_status() {
+  (($# == 0)) || usage_error "./dev lab status takes no arguments"
+  if ! lab_is_up; then
+    if [[ -e $state_dir ]]; then echo "state: not ready (./dev lab down clears it)"; else echo "state: down"; fi
+    return 1
+  fi
+  echo "state: up"
+  sed 's/=/: /' "$state_dir/shape"
+  echo "shared: $shared_dir"
+  sed 's/^/fault: /' "$state_dir/faults"
+}
+
+remove_lab() {
+  stop_guests
+  if namespace_exists; then ip netns delete "$lab_name"; fi
+  rm -rf "$state_dir"
+}
+
+lab_down() {
+  (($# == 0)) || usage_error "./dev lab down takes no arguments"
+  ! booting_pid >/dev/null || die "the lab is still being started; interrupt pid $(booting_pid) to stop it"
+  remove_lab
+}
