@@ -1,0 +1,42 @@
+# shellcheck shell=bash disable=SC2154  # ./dev sets root
+# Benchmark NAME is the program build/bin/bench_NAME, or the lab script tests/bench/lab_NAME.py.
+
+benchmark_names() {
+  local path
+  for path in "$root"/build/bin/bench_*; do [[ ! -x $path ]] || echo "${path##*/bench_}"; done
+  for path in "$root"/tests/bench/lab_*.py; do basename "${path##*/lab_}" .py; done
+}
+
+is_lab_benchmark() { [[ -e $root/tests/bench/lab_$1.py ]]; }
+
+run_benchmark() {
+  say "== $1"
+  if is_lab_benchmark "$1"; then
+    install_packages python lab
+    lab_python "$root/tests/bench/lab_$1.py" "${@:2}"
+  else
+    "$root/build/bin/bench_$1" "${@:2}"
+  fi
+}
+
+dev_bench() {
+  local name names=() failed=() needs_build=no
+  while (($# > 0)) && [[ $1 != -* ]]; do names+=("$1") && shift; done
+  for name in "${names[@]:-all}"; do
+    if [[ -z ${FABRIC_PROBE_BIN-} ]] || ! is_lab_benchmark "$name"; then needs_build=yes; fi
+  done
+  [[ $needs_build == no ]] || dev_build
+  if [[ ${1-} == --list ]]; then
+    benchmark_names
+    return
+  fi
+  if ((${#names[@]} == 0)); then
+    (($# == 0)) || usage_error "name the benchmark that '$1' is for; ./dev bench --list names them"
+    mapfile -t names < <(benchmark_names)
+  fi
+  for name in "${names[@]}"; do
+    grep -qxF -- "$name" <(benchmark_names) || usage_error "no benchmark '$name'; there are: $(benchmark_names | xargs)"
+  done
+  for name in "${names[@]}"; do run_benchmark "$name" "$@" || failed+=("$name"); done
+  ((${#failed[@]} == 0)) || die "failed or missed a target: ${failed[*]}"
+}
