@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "record/counters.hpp"
+
+namespace fabric_probe {
+
+/// What a counter means: from the table of driver families, else from the wording of its name.
+CounterInfo describe_counter(DriverFamily family, CounterGroup group, std::string_view name);
+
+/// Whether `retry_count` is made from this counter.
+bool counts_resends(const CounterInfo& info);
+
+}  // namespace fabric_probe
