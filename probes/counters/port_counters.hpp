@@ -20,6 +20,8 @@ class PortCounters {
   CounterSet read_all() const;
   /// The kinds that are sampled around each flow. Absent where no retry counter is readable.
   std::optional<CounterSet> read_for_flow() const;
+  /// The totals of data and packets.
+  CounterSet read_traffic() const;
   const std::string& unreadable_reason() const;
 
   /// How long the kernel caches values: wait this long after traffic ends before the closing reading.
@@ -29,6 +31,9 @@ class PortCounters {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+/// The rate in the busier direction between two readings. Where no counter holds bytes, packets count as full ones.
+std::optional<Gbps> traffic_between(const CounterSet& before, const CounterSet& after, Seconds time, int mtu_bytes);
 
 /// Watches all of the node's active rail ports together for a moment, and fills in `background_traffic`.
 void measure_background_traffic(const std::string& sysfs_root, std::span<PortInventory> ports);
