@@ -1,0 +1,90 @@
+#include "runner/options/values.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <utility>
+
+namespace fabric_probe {
+namespace {
+
+constexpr std::size_t longest_quoted_value = 60;
+
+std::size_t edits_between(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at < row.size(); ++at) {
+      const std::size_t replaced = diagonal + (letter == b[at - 1] ? 0 : 1);
+      diagonal = std::exchange(row[at], std::min({replaced, row[at] + 1, row[at - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+std::string_view without_dashes(std::string_view word) {
+  return word.substr(std::min(word.find_first_not_of('-'), word.size()));
+}
+
+}  // namespace
+
+double GivenValue::number(double lowest, double highest) const {
+  const auto value = parse_number(text);
+  if (!value || *value < lowest || *value > highest) {
+    throw is_not(fmt::format("a number from {:g} to {:g}", lowest, highest));
+  }
+  return *value;
+}
+
+std::uint64_t GivenValue::whole_number(std::uint64_t lowest, std::uint64_t highest) const {
+  const auto value = parse_unsigned(text);
+  if (!value || *value < lowest || *value > highest) {
+    throw is_not(fmt::format("a whole number from {} to {}", lowest, highest));
+  }
+  return *value;
+}
+
+std::uint64_t GivenValue::bytes(std::uint64_t lowest, std::uint64_t highest) const {
+  static constexpr auto unit_shifts = std::to_array<std::pair<std::string_view, int>>(
+      {{"", 0}, {"b", 0}, {"k", 10}, {"kb", 10}, {"kib", 10}, {"m", 20}, {"mb", 20}, {"mib", 20}});
+  const std::string lower = to_lower(trim(text));
+  const std::size_t digits = std::min(lower.find_first_not_of("0123456789"), lower.size());
+  const auto count = parse_unsigned(std::string_view(lower).substr(0, digits));
+  for (const auto& [unit, shift] : unit_shifts) {
+    if (count && unit == trim(std::string_view(lower).substr(digits)) && *count <= highest >> shift &&
+        *count << shift >= lowest) {
+      return *count << shift;
+    }
+  }
+  throw is_not(fmt::format("a size from {} to {}M bytes, such as 4096, 64K or 1M", lowest, highest / mebibyte));
+}
+
+InputError GivenValue::not_one_of(std::span<const std::string> choices) const {
+  return is_not(fmt::format("one of {}", fmt::join(choices, ", ")));
+}
+
+InputError GivenValue::is_not(std::string_view wanted) const {
+  return {where, fmt::format("'{}{}' is not {}", text.substr(0, longest_quoted_value),
+                             text.size() > longest_quoted_value ? "..." : "", wanted)};
+}
+
+std::string suggest_nearest(std::string_view word, std::span<const std::string> known) {
+  const std::string typed = to_lower(without_dashes(word).substr(0, longest_quoted_value));
+  std::size_t fewest_edits = typed.size() <= 3 ? 2 : 3;
+  std::string suggestion;
+  for (const std::string& candidate : known) {
+    const std::string_view name = without_dashes(candidate);
+    const bool abbreviated = typed.size() >= 3 && name.starts_with(typed);
+    const std::size_t edits = abbreviated ? 0 : edits_between(typed, name);
+    if (edits < fewest_edits) {
+      fewest_edits = edits;
+      suggestion = fmt::format("; did you mean '{}'?", candidate);
+    }
+  }
+  return suggestion;
+}
+
+}  // namespace fabric_probe
