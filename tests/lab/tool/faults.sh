@@ -56,7 +56,7 @@ fault_slow_rail() {
 fault_slow_all() { slow_matching_ports . "$1"; }
 
 fault_down() {
-  ! is_frozen "$node" || die "n$node is frozen; resume it with ./dev lab fault thaw n$node"
+  require_thawed "$node"
   mark_for_healing "$node"
   set_carrier "$node" "$rail" off
   node_control "$node" await-state "$rail" DOWN
@@ -64,7 +64,7 @@ fault_down() {
 
 fault_flap() {
   check_number "the time down" "${1:-1}" 1 3600
-  ! is_frozen "$node" || die "n$node is frozen; resume it with ./dev lab fault thaw n$node"
+  require_thawed "$node"
   mark_for_healing "$node"
   set_carrier "$node" "$rail" off
   sleep "${1:-1}"
@@ -129,6 +129,17 @@ lab_fault() {
   esac
   "fault_${kind//-/_}" "${arguments[@]}"
   echo "$*" >>"$state_dir/faults"
+}
+
+lab_unshape() {
+  local port
+  (($# == 0)) || usage_error "./dev lab unshape takes no arguments"
+  require_lab
+  if [[ $rate == none ]] || grep -qx unshaped "$state_dir/faults"; then return 0; fi
+  for port in $(all_ports); do
+    printf 'qdisc delete dev %s root\n' "$port-tx" "$port-rx"
+  done | tc -netns "$lab_name" -batch -
+  echo unshaped >>"$state_dir/faults"
 }
 
 heal_node() {

@@ -9,7 +9,7 @@ quote() {
 
 # Sets the array ssh to the command that reaches a node.
 ssh_to() {
-  ! is_frozen "$1" || die "n$1 is frozen; resume it with ./dev lab fault thaw n$1"
+  require_thawed "$1"
   ssh=(ip netns exec "$lab_name" ssh -F /dev/null -T -i "$state_dir/key" -o IdentitiesOnly=yes -o BatchMode=yes
     -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR -o ConnectTimeout=60
     -o ServerAliveInterval=15 -o ServerAliveCountMax=4 "root@$(management_address "$1")")

@@ -34,7 +34,7 @@ lab_is_up() {
 
 require_lab() { lab_is_up || die "the lab is not up; start it with ./dev lab up"; }
 
-is_frozen() { [[ -e $state_dir/n$1.frozen ]]; }
+require_thawed() { [[ ! -e $state_dir/n$1.frozen ]] || die "n$1 is frozen; resume it with ./dev lab fault thaw n$1"; }
 
 # check_number WHAT VALUE LOWEST HIGHEST
 check_number() {

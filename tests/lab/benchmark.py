@@ -1,0 +1,51 @@
+"""What the lab benchmarks share: options, a lab with a scratch folder, and printing a table."""
+
+import argparse
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from lab import Lab, LabError, standard_lab
+from probe import Probe
+
+Benchmark = Callable[[Lab, Path, argparse.Namespace], bool]
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def main(benchmark: Benchmark, description: str | None, runs: int, runs_help: str) -> NoReturn:
+    """Runs BENCHMARK in a healthy lab, and exits with 1 unless it says that it met its targets."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--runs", type=positive, default=runs, help=f"{runs_help} (default: {runs})")
+    parser.add_argument("--seed", type=int, default=1, help="for any random choices (default: 1)")
+    options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the lab is removed then too
+    try:
+        with standard_lab() as lab, tempfile.TemporaryDirectory(dir=lab.shared) as folder:
+            met = benchmark(lab, Path(folder), options)
+    except LabError as error:
+        sys.exit(f"error: {error}")
+    sys.exit(0 if met else 1)
+
+
+def progress(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def keep(probe: Probe) -> str:
+    """Copies a run that went wrong out of the lab, and returns where."""
+    return shutil.copytree(probe.folder, tempfile.mkdtemp(prefix="fabric-probe-failed-"), dirs_exist_ok=True)
+
+
+def print_table(rows: Sequence[Sequence[object]]) -> None:
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows)]
+    for row in rows:
+        print("  ".join(str(cell).ljust(width) for cell, width in zip(row, widths)).rstrip())
