@@ -12,4 +12,9 @@ namespace fabric_probe {
 RunRecord read_pairs_csv(const std::filesystem::path& file);
 RunRecord parse_pairs_csv(std::string_view text, std::string_view file_name);
 
+/// An imported row has one latency. It fills every field of `Latency`, and only `p50` is reported.
+constexpr bool has_tail_latency(Source source) {
+  return source != Source::imported;
+}
+
 }  // namespace fabric_probe

@@ -1,0 +1,199 @@
+#include "record/stored/pairs_header.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
+
+#include "record/input.hpp"
+#include "record/stored/csv_text.hpp"
+#include "record/text.hpp"
+
+namespace fabric_probe::stored {
+namespace {
+
+using Words = std::span<const std::string_view>;
+template <typename... Text>
+constexpr auto word_list(Text... words) {
+  return std::array<std::string_view, sizeof...(Text)>{words...};
+}
+
+constexpr auto source_words = word_list("src", "source", "sender", "from", "client", "origin", "initiator");
+constexpr auto destination_words = word_list("dst", "dest", "destination", "receiver", "to", "server", "target");
+constexpr auto endpoint_words = word_list("", "host", "hostname", "node", "name", "rank", "endpoint", "id", "ip");
+constexpr auto rate_words = word_list("bandwidth", "bw", "throughput", "rate", "speed");
+constexpr auto latency_words = word_list("lat", "latency");
+// A column with one of these gives way to one without.
+constexpr auto side_figure_words =
+    word_list("peak", "min", "max", "std", "stdev", "stddev", "expected", "link", "line", "p95", "p99");
+constexpr std::size_t longest_header_bytes = 4096;
+
+bool is_ascii_word_letter(char letter) {
+  return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || (letter >= '0' && letter <= '9');
+}
+
+/// "BW[MB/sec]" gives BW, MB and sec.
+std::vector<std::string_view> heading_words(std::string_view heading) {
+  std::vector<std::string_view> words;
+  for (auto at = heading.begin(); (at = std::find_if(at, heading.end(), is_ascii_word_letter)) != heading.end();) {
+    const auto end = std::find_if_not(at, heading.end(), is_ascii_word_letter);
+    words.emplace_back(at, end);
+    at = end;
+  }
+  return words;
+}
+
+bool is_one_of(std::string_view word, Words words) {
+  return std::ranges::find(words, word) != words.end();
+}
+
+bool mentions(std::string_view heading, Words words) {
+  return std::ranges::any_of(heading_words(heading), [&](auto word) { return is_one_of(to_lower(word), words); });
+}
+
+/// "src", "Source Host", "srcNode".
+bool names_endpoint(std::string_view heading, Words words) {
+  std::string name = to_lower(heading);
+  std::erase_if(name, [](char letter) { return !is_ascii_word_letter(letter); });
+  return std::ranges::any_of(words, [&](std::string_view word) {
+    return name.starts_with(word) && is_one_of(std::string_view(name).substr(word.size()), endpoint_words);
+  });
+}
+
+/// Bits in what follows the K, M or G. Absent where the letter case leaves bits and bytes in doubt.
+std::optional<double> bits_in_unit(std::string_view word, std::string_view rest, bool per_second_follows) {
+  const std::string lower = to_lower(rest);
+  if (lower == "bps") {
+    return rest == "Bps" ? 8 : 1;
+  }
+  if (lower == "b" && per_second_follows && word != "mb" && word != "kb") {
+    return rest == "B" || word.size() == 3 ? 8 : 1;
+  }
+  if (is_one_of(lower, word_list("bit", "bits", "bitps"))) {
+    return 1;
+  }
+  return per_second_follows && is_one_of(lower, word_list("byte", "bytes")) ? std::optional(8) : std::nullopt;
+}
+
+std::optional<double> gbps_per_unit_of(std::string_view heading) {
+  const auto words = heading_words(heading);
+  for (std::size_t at = 0; at < words.size(); ++at) {
+    const std::string lower = to_lower(words[at]);
+    const std::string_view next = at + 1 < words.size() ? words[at + 1] : "";
+    const std::size_t power = std::string_view("kmgt").find(lower.front());
+    if (power == std::string_view::npos || (words[at] == "GB" && (next == "S" || next == "SEC"))) {
+      continue;  // in capitals throughout, GB/S may once have been Gb/s
+    }
+    const bool binary = lower.substr(1).starts_with('i');
+    const bool per_second = is_one_of(to_lower(next), word_list("s", "sec", "second", "per"));
+    if (const auto bits = bits_in_unit(words[at], words[at].substr(binary ? 2 : 1), per_second)) {
+      return *bits * std::pow(binary ? 1024.0 : 1000.0, static_cast<double>(power + 1)) / 1e9;
+    }
+  }
+  return std::nullopt;
+}
+
+double micros_per_unit_of(std::string_view heading) {
+  if (mentions(heading, word_list("ns", "nsec", "nanoseconds"))) {
+    return 1e-3;
+  }
+  if (mentions(heading, word_list("ms", "msec", "milliseconds"))) {
+    return 1e3;
+  }
+  const bool has_micro_sign = heading.find("\xB5s") != std::string::npos || heading.find("μs") != std::string::npos;
+  return !has_micro_sign && mentions(heading, word_list("s", "sec", "seconds")) ? 1e6 : 1;
+}
+
+template <typename Predicate>
+std::vector<std::size_t> columns_where(const std::vector<std::string>& cells, Predicate matches) {
+  std::vector<std::size_t> found;
+  for (std::size_t column = 0; column < cells.size(); ++column) {
+    if (matches(cells[column])) {
+      found.push_back(column);
+    }
+  }
+  const auto is_side_figure = [&](std::size_t column) { return mentions(cells[column], side_figure_words); };
+  if (!std::ranges::all_of(found, is_side_figure)) {
+    std::erase_if(found, is_side_figure);
+  }
+  return found;
+}
+
+std::optional<PairsHeader> read_as_header(PairsHeader header, std::string_view file_name) {
+  const std::vector<std::string>& cells = header.cells;
+  const auto sources = columns_where(cells, names_pair_source);
+  const auto destinations = columns_where(cells, [](auto& cell) { return names_endpoint(cell, destination_words); });
+  const auto rates = columns_where(cells, [](auto& cell) { return gbps_per_unit_of(cell).has_value(); });
+  const auto unitless = columns_where(
+      cells, [](auto& cell) { return mentions(cell, rate_words) || mentions(cell, word_list("mb", "gb")); });
+  if (sources.empty() || destinations.empty() || (rates.empty() && unitless.empty())) {
+    return std::nullopt;
+  }
+  if (rates.empty()) {
+    throw InputError(
+        file_name, header.line,
+        fmt::format("column \"{}\" has no clear unit: name it gbps, or give one such as Gb/s, MB/s or GB/s",
+                    printable(cells[unitless.front()])));
+  }
+  for (const auto* found : {&sources, &destinations, &rates}) {
+    if (found->size() > 1) {
+      throw InputError(file_name, header.line,
+                       fmt::format(R"(columns "{}" and "{}" mean the same: remove or rename one)",
+                                   printable(cells[found->at(0)]), printable(cells[found->at(1)])));
+    }
+  }
+  header.source = sources.front();
+  header.destination = destinations.front();
+  header.rate = rates.front();
+  header.gbps_per_unit = *gbps_per_unit_of(cells[header.rate]);
+  if (const auto found = columns_where(cells, [](auto& cell) { return mentions(cell, latency_words); });
+      !found.empty()) {
+    header.latency = found.front();
+    header.micros_per_unit = micros_per_unit_of(cells[found.front()]);
+  }
+  return header;
+}
+
+bool could_be_header(std::string_view line) {
+  if (line.size() > longest_header_bytes || line.size() < std::string_view("src to bw").size()) {
+    return false;
+  }
+  const std::string lower = to_lower(line);
+  return std::ranges::any_of(source_words, [&](auto word) { return lower.find(word) != std::string::npos; });
+}
+
+/// Columns set apart by blanks alone are tried last, since a sentence in a banner can pass for such a header.
+std::optional<PairsHeader> find_header_split_by(std::string_view separators, std::string_view text,
+                                                std::string_view file_name) {
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    for (const char separator : could_be_header(line) ? separators : "") {
+      CsvRows row(line.substr(line.starts_with('#') ? 1 : 0), separator);
+      row.next();
+      if (auto header = read_as_header({.line = number, .separator = separator, .cells = row.cells()}, file_name)) {
+        return header;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool names_pair_source(std::string_view heading) {
+  return names_endpoint(heading, source_words);
+}
+
+PairsHeader find_pairs_header(std::string_view text, std::string_view file_name) {
+  for (const std::string_view separators : {",;\t|", " "}) {
+    if (auto header = find_header_split_by(separators, text, file_name)) {
+      return std::move(*header);
+    }
+  }
+  throw InputError(file_name, 1, "no line is a header that names the columns, such as src,dst,gbps");
+}
+
+}  // namespace fabric_probe::stored

@@ -1,0 +1,158 @@
+#include <ostream>
+
+#include "record/pairs_csv.hpp"
+#include "record/stored/json_writer.hpp"
+#include "record/stored_files.hpp"
+#include "record/text.hpp"
+
+// Users script against this shape, and docs/result.schema.json describes it. Unlike the stored forms, it has every
+// key every time.
+
+namespace fabric_probe {
+namespace {
+
+class ResultWriter {
+ public:
+  explicit ResultWriter(std::ostream& out) : out_(out) {}
+
+  void write(const RunResult& result) {
+    tail_latency_ = has_tail_latency(result.source);
+    json_.open_object();
+    member("schema", 1);
+    member("source", result.source);
+    member("verdict", result.verdict);
+    member("elapsed_s", result.elapsed);
+    json_.break_lines_to(4);
+    member("started", result.started);
+    member("node_count", result.node_count);
+    member("rail_count", result.rail_count);
+    member("loaded_share", result.loaded_share);
+    member("findings", result.findings);
+    json_.break_lines_to(2);
+    member("not_covered", result.not_covered);
+    member("links", result.links);
+    json_.close_object();
+    json_.end_line();
+    json_.drain_to(out_);
+  }
+
+ private:
+  static constexpr int significant_digits = 6;
+
+  template <typename Value>
+  void member(std::string_view key, const Value& value) {
+    json_.key(key);
+    put(value);
+  }
+
+  template <typename Value>
+  void put(const std::optional<Value>& value) {
+    value ? put(*value) : json_.null();
+  }
+
+  template <typename Item>
+  void put(const std::vector<Item>& items) {
+    json_.open_list();
+    for (const Item& item : items) {
+      put(item);
+      if (json_.worth_draining()) {
+        json_.drain_to(out_);
+      }
+    }
+    json_.close_list();
+  }
+
+  void put(SpelledEnum auto value) { json_.text(name_of(value)); }
+  void put(int value) { json_.integer(value); }
+  void put(std::size_t value) { json_.count(value); }
+  void put(double value) { json_.rounded_number(value, significant_digits); }
+  void put(Gbps rate) { put(rate.value); }
+  void put(Seconds time) { put(time.count()); }
+  void put(Micros time) { put(time.count()); }
+  void put(UtcTime time) { put(to_text(time)); }
+  void put(const std::string& text) { json_.text(text); }
+
+  /// An object even when unmeasured, so that `.latency_us.p99` is always there to read.
+  void put(const std::optional<Latency>& latency) {
+    const auto figure = [&](Micros Latency::* which) {
+      return latency ? std::optional((*latency).*which) : std::nullopt;
+    };
+    json_.open_object();
+    member("p50", figure(&Latency::p50));
+    member("p99", tail_latency_ ? figure(&Latency::p99) : std::nullopt);
+    member("max", tail_latency_ ? figure(&Latency::max) : std::nullopt);
+    json_.close_object();
+  }
+
+  void put(const GpuResult& gpu) {
+    json_.open_object();
+    member("pci", to_text(gpu.pci));
+    member("tx_gbps", gpu.tx);
+    member("rx_gbps", gpu.rx);
+    member("latency_us", gpu.latency);
+    json_.close_object();
+  }
+
+  void put(const SizeResult& size) {
+    json_.open_object();
+    member("message_bytes", std::size_t{size.message_bytes});
+    member("gbps", size.rate);
+    json_.close_object();
+  }
+
+  void put(const LinkResult& link) {
+    json_.open_object();
+    member("id", link.id);
+    member("host", link.host);
+    member("rail", link.rail);
+    member("switch_port", link.switch_port);
+    member("status", link.status);
+    member("port_gbps", link.port_rate);
+    member("tx_gbps", link.tx);
+    member("rx_gbps", link.rx);
+    member("latency_us", link.latency);
+    member("retries_per_s", link.retries_per_s);
+    member("gpus", link.gpus);
+    member("loopback_gbps", link.loopback);
+    member("duplex_tx_gbps", link.duplex_tx);
+    member("by_size", link.by_size);
+    member("bit_error_bound", link.bit_error_bound);
+    json_.close_object();
+  }
+
+  void put(const Finding& finding) {
+    json_.open_object();
+    member("code", finding.code);
+    member("scope", finding.scope);
+    member("class", finding.cause_class);
+    member("severity", finding.severity);
+    member("links", finding.links);
+    member("hosts", finding.hosts);
+    member("part", finding.part);
+    member("direction", finding.direction);
+    member("summary", finding.summary);
+    member("evidence", finding.evidence);
+    member("next_step", finding.next_step);
+    json_.close_object();
+  }
+
+  void put(const Gap& gap) {
+    json_.open_object();
+    member("what", gap.what);
+    member("why", gap.why);
+    json_.key("expected").boolean(gap.expected);
+    json_.close_object();
+  }
+
+  std::ostream& out_;
+  bool tail_latency_ = true;
+  stored::JsonWriter json_{stored::JsonWriter::Spacing::readable};
+};
+
+}  // namespace
+
+void write_result_json(std::ostream& out, const RunResult& result) {
+  ResultWriter(out).write(result);
+}
+
+}  // namespace fabric_probe

@@ -1,0 +1,82 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <ostream>
+#include <unordered_map>
+
+#include "record/pairs_csv.hpp"
+#include "record/text.hpp"
+#include "reports/columns.hpp"
+#include "reports/reports.hpp"
+
+namespace fabric_probe {
+namespace {
+
+constexpr std::array csv_figures{
+    &columns::tx,       &columns::rx,        &columns::latency_p50,    &columns::latency_p99,
+    &columns::retries,  &columns::gpu_tx,    &columns::gpu_rx,         &columns::gpu_latency_p99,
+    &columns::loopback, &columns::duplex_tx, &columns::bit_error_bound};
+
+/// A leading apostrophe keeps a spreadsheet from running the text as a formula. Semicolons are quoted too, since
+/// many locales split on them.
+std::string csv_text(std::string_view raw) {
+  std::string text = printable(raw);
+  if (trim(text).find_first_of("=+-@") == 0) {
+    text.insert(0, "'");
+  }
+  if (text.find_first_of("\",;") == std::string::npos) {
+    return text;
+  }
+  std::string quoted = "\"";
+  for (const char letter : text) {
+    quoted.append(letter == '"' ? 2 : 1, letter);
+  }
+  return quoted + '"';
+}
+
+std::string csv_number(std::optional<double> value) {
+  return value && std::isfinite(*value) ? fmt::format("{:.6g}", *value) : "";
+}
+
+/// By link id: "lossy:tx drift".
+std::unordered_map<std::string_view, std::string> finding_codes_by_link(const RunResult& result) {
+  std::unordered_map<std::string_view, std::string> codes;
+  for (const Finding& finding : result.findings) {
+    for (const std::string& id : finding.links) {
+      std::string& text = codes[id];
+      text += fmt::format("{}{}", text.empty() ? "" : " ", name_of(finding.code));
+      if (finding.direction) {
+        text += fmt::format(":{}", name_of(*finding.direction));
+      }
+    }
+  }
+  return codes;
+}
+
+}  // namespace
+
+void write_csv(std::ostream& out, const RunResult& result) {
+  out << "source,id,host,rail,switch_port,status,port_gbps";
+  for (const FigureColumn* column : csv_figures) {
+    out << ',' << column->key;
+  }
+  out << ",findings\n";
+
+  const auto codes = finding_codes_by_link(result);
+  for (const LinkResult& link : result.links) {
+    std::string row =
+        fmt::format("{},{},{},{},{},{},{}", name_of(result.source), csv_text(link.id), csv_text(link.host),
+                    link.rail ? std::to_string(*link.rail) : "", csv_text(link.switch_port.value_or("")),
+                    name_of(link.status), link.port_rate ? csv_number(link.port_rate->value) : "");
+    for (const FigureColumn* column : csv_figures) {
+      const bool given = column != &columns::latency_p99 || has_tail_latency(result.source);
+      row += ',' + (given ? csv_number(column->read(link)) : "");
+    }
+    const auto found = codes.find(link.id);
+    out << row << ',' << (found == codes.end() ? "" : found->second) << '\n';
+  }
+}
+
+}  // namespace fabric_probe

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "record/result.hpp"
+#include "reports/terminal_text.hpp"
+
+namespace fabric_probe {
+
+/// The per-link table, then one for each further kind of figure that the run measured.
+void write_link_tables(TerminalText& terminal, const RunResult& result, bool all_links);
+
+}  // namespace fabric_probe
