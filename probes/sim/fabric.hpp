@@ -1,0 +1,138 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "probes/sim/scenario.hpp"
+
+// The hidden truth of a simulation. Nothing outside probes/sim may read it.
+
+namespace fabric_probe::sim {
+
+inline constexpr int mtu_bytes = 4096;
+inline constexpr int usual_gid_index = 3;
+
+/// One direction of a cable, or the switches beyond it.
+struct Channel {
+  double share = 1;  // of its bandwidth that is left
+  double loss = 0;
+  Micros delay{0};
+  double gpu_share = 1;
+  double intermittent_share = 1;
+  bool corrupts = false;
+};
+
+struct HopState {
+  double slot_speed = 0;  // GT/s that the upper end can do; 0: as fast as the lower end
+  double trained_speed = 0;
+  int trained_lanes = 16;
+  double errors_per_s = 0;
+};
+
+struct Flap {
+  Seconds at{0};
+  Seconds down_for{0};
+};
+
+/// Everything that a fault can change about a port.
+struct Port {
+  Gbps adapter_rate;
+  Gbps rate;  // as trained
+  Channel tx;
+  Channel rx;
+  Channel beyond;  // costs a flow once, even where both of its ends have it
+  double share_under_load = 1;
+  double first_flow_share = 1;
+  double intermittent_chance = 0;
+  double busy_share = 0;
+  double gpu_slot_share = 1;
+  std::array<HopState, 3> hops;  // by Hop
+  std::vector<Flap> flaps;
+  std::optional<Seconds> counters_reset_at;
+  int earlier_flaps = 0;
+  int largest_packet_bytes = mtu_bytes;
+  int routable_gid_index = usual_gid_index;
+  int pkey_index = 0;
+  std::uint16_t pkey = 0xffff;
+  bool down = false;
+  bool cabled = true;
+  bool missing = false;
+  bool counts_damage = false;  // what it loses on the way in shows in its own error counters
+  bool in_slow_pair = false;
+  bool acs_redirect = false;
+  bool gpu_idle = false;
+  bool qps_exhausted = false;
+  bool has_counters = true;
+  bool port_counters_readable = true;
+  bool counters_stuck = false;
+  bool other_firmware = false;
+};
+
+struct Host {
+  std::map<std::string, std::string> nccl_settings;
+  std::optional<std::uint64_t> memlock_limit_bytes;
+  std::optional<Seconds> silent_from;
+  bool crashes = false;  // rather than freezes: its QPs go too
+  bool gpudirect = true;
+  bool other_driver = false;
+  bool other_kernel = false;
+};
+
+/// node * rails + rail.
+using PortId = std::uint32_t;
+
+class Fabric {
+ public:
+  explicit Fabric(Scenario scenario);
+
+  const Scenario& scenario() const { return scenario_; }
+  PortId port_count() const { return static_cast<PortId>(ports_.size()); }
+  PortId id_of(int node, int rail) const { return static_cast<PortId>(node * scenario_.rails + rail); }
+  int node_of(PortId id) const { return static_cast<int>(id) / scenario_.rails; }
+  int position_of(PortId id) const { return static_cast<int>(id) % scenario_.rails; }
+  /// The rail that its cable goes to.
+  int rail_of(PortId id) const { return cabled_rails_[id]; }
+  /// Numbered over all rails.
+  int leaf_of(PortId id) const {
+    return rail_of(id) * scenario_.leaves_per_rail() + node_of(id) / scenario_.nodes_per_leaf;
+  }
+
+  const Port& port(PortId id) const { return ports_[id]; }
+  const Host& host(int node) const { return hosts_[node]; }
+
+  /// What slow pairs leave to a flow.
+  double pair_share(PortId sender, PortId receiver) const;
+  /// The first moment in [from, to] at which the port is down. Times count from the first flow.
+  std::optional<Seconds> down_during(PortId id, Seconds from, Seconds to) const;
+
+  /// The adapter's and GPU's PCIe generation, which suits the adapter's rate.
+  PcieLink device_link(PortId id) const;
+  PcieLink slot_link(PortId id, Hop hop) const;
+  PcieLink trained_link(PortId id, Hop hop) const;
+  /// The first of the ports under the same PCIe switch.
+  PortId pcie_switch_of(PortId id) const;
+  Distance distance(int gpu_position, int port_position) const;
+  int socket_of(int position) const { return position * 2 / scenario_.rails; }
+
+ private:
+  bool holds(const Place& place, PortId id) const;
+  void apply(const Fault& fault);
+
+  Scenario scenario_;
+  std::vector<Host> hosts_;
+  std::vector<Port> ports_;
+  std::vector<int> cabled_rails_;
+  std::vector<Fault> slow_pairs_;
+};
+
+inline constexpr std::uint64_t first_guid = 0xa088'c203'0010'0000;
+
+constexpr std::uint64_t guid_of(PortId id) {
+  return first_guid + id;
+}
+
+}  // namespace fabric_probe::sim

@@ -1,0 +1,100 @@
+#include "probes/sim/ladder.hpp"
+
+#include <algorithm>
+
+#include "record/messages.hpp"
+
+namespace fabric_probe::sim {
+namespace {
+
+constexpr double hopeless_loss = 0.5;  // some packet then soon fails seven times in a row
+
+Breakdown unanswered(FlowStage stage, Seconds active = {}) {
+  return {{.stage = stage,
+           .cause = FailureCause::no_answer,
+           .completion_status = retry_exceeded_status,
+           .detail = "transport retry counter exceeded"},
+          active,
+          active + retry_exhaustion};
+}
+
+bool partitions_match(std::uint16_t first, std::uint16_t second) {
+  constexpr int full_member = 0x8000;
+  return (first | full_member) == (second | full_member) && ((first | second) & full_member) != 0;
+}
+
+bool reaches(const Fabric& fabric, const Flow& flow) {
+  const PortId from = flow.sender.port;
+  const PortId to = flow.receiver.port;
+  return flow.sender.routable_gid && flow.receiver.routable_gid &&
+         partitions_match(flow.sender.pkey, flow.receiver.pkey) &&
+         (!fabric.scenario().isolated_rails || fabric.rail_of(from) == fabric.rail_of(to)) &&
+         loss_between(fabric, from, to) < hopeless_loss && loss_between(fabric, to, from) < hopeless_loss;
+}
+
+/// Peer-to-peer traffic that the root complex refuses to turn round.
+std::optional<Breakdown> refused_gpu_access(const Fabric& fabric, const Flow& flow) {
+  if (flow.sender.gpu && fabric.port(flow.sender.port).tx.gpu_share == 0) {
+    return Breakdown{
+        {FlowStage::tiny_write, FailureCause::protection, FlowRole::sender, 4, {}, "local protection error"}};
+  }
+  if (flow.receiver.gpu && fabric.port(flow.receiver.port).rx.gpu_share == 0) {
+    return Breakdown{
+        {FlowStage::tiny_write, FailureCause::rejected, FlowRole::sender, 11, {}, "remote operation error"}};
+  }
+  return std::nullopt;
+}
+
+/// When a port goes down or the receiver's QPs vanish.
+std::optional<Seconds> first_cut(const Fabric& fabric, const Flow& flow, Seconds start) {
+  const Seconds end = start + lead_in + flow.duration;
+  const Host& peer = fabric.host(fabric.node_of(flow.receiver.port));
+  std::optional<Seconds> first;
+  for (const auto cut :
+       {fabric.down_during(flow.sender.port, start, end), fabric.down_during(flow.receiver.port, start, end),
+        peer.crashes ? peer.silent_from : std::nullopt}) {
+    if (cut && *cut <= end) {
+      first = std::min(first.value_or(end), *cut);
+    }
+  }
+  return first;
+}
+
+}  // namespace
+
+double loss_between(const Fabric& fabric, PortId from, PortId to) {
+  if (from == to) {
+    return 0;
+  }
+  const Port& sender = fabric.port(from);
+  const Port& receiver = fabric.port(to);
+  return 1 - (1 - sender.tx.loss) * (1 - receiver.rx.loss) * (1 - std::max(sender.beyond.loss, receiver.beyond.loss));
+}
+
+std::optional<Breakdown> breakdown_of(const Fabric& fabric, const Flow& flow, Seconds start) {
+  const auto cut = first_cut(fabric, flow, start);
+  if ((cut && *cut < start + lead_in) || (!flow.loops_back() && !reaches(fabric, flow))) {
+    return unanswered(FlowStage::tiny_write);
+  }
+  if (auto refusal = refused_gpu_access(fabric, flow)) {
+    return refusal;
+  }
+  const auto largest = static_cast<std::uint32_t>(std::min(fabric.port(flow.sender.port).largest_packet_bytes,
+                                                           fabric.port(flow.receiver.port).largest_packet_bytes));
+  if (largest < mtu_bytes && !flow.loops_back()) {
+    Breakdown breakdown = unanswered(FlowStage::full_write);
+    breakdown.failure.largest_working_bytes = largest;
+    breakdown.took *= 3;  // the search for that size meets more failures
+    return breakdown;
+  }
+  // A frozen node's adapter still takes writes, but nobody answers the latency test.
+  if (const auto frozen = fabric.host(fabric.node_of(flow.receiver.port)).silent_from;
+      frozen && *frozen < start + lead_in) {
+    return Breakdown{{.stage = FlowStage::latency, .cause = FailureCause::no_answer, .detail = "no reply in time"},
+                     {},
+                     measure_overrun_limit / 2};
+  }
+  return cut ? std::optional{unanswered(FlowStage::bandwidth, *cut - start - lead_in)} : std::nullopt;
+}
+
+}  // namespace fabric_probe::sim

@@ -1,0 +1,240 @@
+#include "probes/sim/scenario.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "probes/sim/fault_kinds.hpp"
+#include "probes/sim/scenario_fields.hpp"
+#include "record/text.hpp"
+
+namespace fabric_probe::sim {
+namespace {
+
+constexpr int most_nodes = 32768;
+constexpr int most_rails = 16;
+constexpr int most_links = 262144;
+constexpr int most_leaf_ports = 1024;
+constexpr std::size_t longest_setting = 256;
+constexpr std::string_view place_fields = "link host switch rail";
+
+std::string in_quotes(std::string_view text) {
+  return '"' + printable(text.substr(0, 60)) + '"';
+}
+
+int count_field(const Fields& fields, const std::string& key, int lowest, int highest, int fallback) {
+  return static_cast<int>(fields.whole(key, lowest, highest).value_or(fallback));
+}
+
+/// One of a blank-separated list of words, in any letter case.
+std::optional<std::string> word_field(const Fields& fields, const std::string& key, std::string_view words) {
+  const auto text = fields.text(key);
+  if (!text) {
+    return std::nullopt;
+  }
+  std::string word = to_lower(trim(*text));
+  if (!lists(words, word)) {
+    fields.refuse(key, fmt::format("unknown {} {}; use one of {}", key, in_quotes(*text), with_commas(words)));
+  }
+  return word;
+}
+
+Scenario read_cluster(const Fields& fields) {
+  fields.allow_only(
+      "description nodes rails link_gbps nodes_per_leaf uplinks_per_leaf noise seed network storage_ports gpus root vm "
+      "heavy_tail fabric_map isolated_rails subnet_per_rail shared_pcie_uplink faults",
+      "a scenario");
+  fields.text("description");
+  Scenario scenario;
+  scenario.nodes = count_field(fields, "nodes", 1, most_nodes, scenario.nodes);
+  scenario.rails = count_field(fields, "rails", 1, most_rails, scenario.rails);
+  if (scenario.nodes * scenario.rails > most_links) {
+    fields.refuse("nodes", fmt::format("nodes times rails is more than the limit of {} links", most_links));
+  }
+  scenario.link_rate = {fields.number("link_gbps", 1, 800).value_or(scenario.link_rate.value)};
+  scenario.nodes_per_leaf = count_field(fields, "nodes_per_leaf", 1, most_nodes, scenario.nodes_per_leaf);
+  scenario.uplinks_per_leaf =
+      count_field(fields, "uplinks_per_leaf", 1, most_leaf_ports, std::min(scenario.nodes_per_leaf, most_leaf_ports));
+  scenario.noise = fields.number("noise", 0, 0.2).value_or(scenario.noise);
+  scenario.seed = fields.whole("seed", 0, std::numeric_limits<std::uint64_t>::max()).value_or(scenario.seed);
+  if (word_field(fields, "network", "infiniband roce") == "roce") {
+    scenario.link_layer = LinkLayer::ethernet;
+  }
+  scenario.storage_ports = count_field(fields, "storage_ports", 0, 4, 0);
+  scenario.gpus = fields.flag("gpus").value_or(true);
+  scenario.root = fields.flag("root").value_or(false);
+  scenario.virtual_machines = fields.flag("vm").value_or(false);
+  scenario.heavy_tail = fields.flag("heavy_tail").value_or(scenario.virtual_machines);
+  scenario.fabric_map = fields.flag("fabric_map").value_or(true);
+  scenario.isolated_rails = fields.flag("isolated_rails").value_or(false);
+  scenario.subnet_per_rail = fields.flag("subnet_per_rail").value_or(scenario.isolated_rails);
+  scenario.shared_pcie_uplink = fields.flag("shared_pcie_uplink").value_or(false);
+  return scenario;
+}
+
+/// The number after `prefix`, where it is below `count`.
+std::optional<int> numbered(std::string_view text, std::string_view prefix, int count) {
+  const auto number = text.starts_with(prefix) ? parse_unsigned(text.substr(prefix.size())) : std::nullopt;
+  return number && *number < static_cast<std::uint64_t>(count) ? std::optional{static_cast<int>(*number)}
+                                                               : std::nullopt;
+}
+
+/// Reads the field `key` as a place of the given sort: a link, host, switch or rail.
+Place read_place(const Fields& fields, const std::string& key, std::string_view sort, const Scenario& scenario) {
+  if (sort == "rail") {
+    return {.rail = count_field(fields, key, 0, scenario.rails - 1, 0)};
+  }
+  const std::string text = to_lower(trim(*fields.text(key)));
+  const auto pieces = split(text, sort == "switch" ? '-' : ':');
+  const std::string last_host = host_name(scenario.nodes - 1);
+  std::string known;
+  if (sort == "host") {
+    if (const auto node = numbered(text, "n", scenario.nodes)) {
+      return {.node = node};
+    }
+    known = "n0 to " + last_host;
+  } else if (sort == "link") {
+    if (pieces.size() == 3 && pieces[2] == "1") {
+      const Place place{numbered(pieces[0], "n", scenario.nodes), numbered(pieces[1], "mlx5_", scenario.rails)};
+      if (place.node && place.rail) {
+        return place;
+      }
+    }
+    known = fmt::format("n0:mlx5_0:1 to {}:{}:1", last_host, device_name(scenario.rails - 1));
+  } else {
+    if (pieces.size() == 2) {
+      const Place place{.rail = numbered(pieces[0], "leaf", scenario.rails),
+                        .leaf = numbered(pieces[1], "", scenario.leaves_per_rail())};
+      if (place.rail && place.leaf) {
+        return place;
+      }
+    }
+    known = "leaf0-0 to " + leaf_name(scenario.rails - 1, scenario.leaves_per_rail() - 1);
+  }
+  fields.refuse(key, fmt::format("there is no {} {}; this scenario has {}", sort, in_quotes(text), known));
+}
+
+const FaultKind& read_kind(const Fields& fields) {
+  std::string names;
+  for (const FaultKind& kind : fault_kinds()) {
+    names.append(kind.name).append(" ");
+  }
+  const auto name = word_field(fields, "kind", names);
+  if (!name) {
+    fields.refuse("kind", R"(a fault needs a "kind")");
+  }
+  return *std::ranges::find(fault_kinds(), *name, &FaultKind::name);
+}
+
+void require_field(const Fields& fields, const FaultKind& kind, const std::string& key) {
+  if (!fields.has(key)) {
+    fields.refuse(key, fmt::format(R"(kind "{}" needs a "{}")", kind.name, key));
+  }
+}
+
+void read_places(const Fields& fields, const Scenario& scenario, Fault& fault) {
+  const FaultKind& kind = *fault.kind;
+  std::string sort;
+  for (const std::string_view field : split(place_fields, ' ')) {
+    if (const std::string key(field); fields.has(key)) {
+      if (!sort.empty()) {
+        fields.refuse(key, fmt::format(R"(a fault has one place, not both "{}" and "{}")", sort, key));
+      }
+      sort = key;
+    }
+  }
+  // A forgotten place must not silently become a fault everywhere.
+  const bool everywhere = fields.flag("all").value_or(kind.places == "all");
+  if (everywhere == !sort.empty()) {
+    fields.refuse("all",
+                  fmt::format(R"(kind "{}" needs exactly one place, out of: {})", kind.name, with_commas(kind.places)));
+  }
+  if (!everywhere) {
+    fault.place = read_place(fields, sort, sort, scenario);
+  }
+  if (lists(kind.extras, "with")) {
+    require_field(fields, kind, "with");
+    fault.with = read_place(fields, "with", sort, scenario);
+    if (fault.with.node == fault.place.node && fault.with.rail == fault.place.rail &&
+        fault.with.leaf == fault.place.leaf) {
+      fields.refuse("with", fmt::format(R"("with" must name another {})", sort));
+    }
+    if (kind.name == "swap" && fault.with.node != fault.place.node) {
+      fields.refuse("with", "swapped cables must be on one host");
+    }
+  }
+}
+
+double read_value(const Fields& fields, const FaultKind& kind) {
+  const ValueRange& range = *kind.value;
+  if (range.fallback && !fields.has("value")) {
+    return *range.fallback;
+  }
+  require_field(fields, kind, "value");
+  if (range.whole) {
+    return static_cast<double>(
+        *fields.whole("value", static_cast<std::uint64_t>(range.lowest), static_cast<std::uint64_t>(range.highest)));
+  }
+  return *fields.number("value", range.lowest, range.highest);
+}
+
+std::string read_setting(const Fields& fields, const FaultKind& kind, const std::string& key) {
+  if (!lists(kind.extras, key)) {
+    return {};
+  }
+  require_field(fields, kind, key);
+  std::string text = kind.names.empty() ? *fields.text(key) : *word_field(fields, key, kind.names);
+  if (text.size() > longest_setting) {
+    fields.refuse(key, fmt::format(R"("{}" is longer than the limit of {} characters)", key, longest_setting));
+  }
+  return text;
+}
+
+Fault read_fault(const Fields& fields, const Scenario& scenario) {
+  const FaultKind& kind = read_kind(fields);
+  fields.allow_only(fmt::format("kind {} {} {}", kind.places, kind.extras, kind.value ? "value" : ""),
+                    fmt::format(R"(kind "{}")", kind.name));
+  if (kind.roce_only && scenario.link_layer != LinkLayer::ethernet) {
+    fields.refuse("kind", fmt::format(R"(kind "{}" needs "network": "roce")", kind.name));
+  }
+  Fault fault{.kind = &kind};
+  read_places(fields, scenario, fault);
+  fault.value = kind.value ? read_value(fields, kind) : 0;
+  fault.direction = *enum_named<Direction>(word_field(fields, "direction", "tx rx both").value_or("both"));
+  fault.hop = *enum_named<Hop>(word_field(fields, "hop", "adapter gpu uplink").value_or("uplink"));
+  fault.at = Seconds{fields.number("at", 0, 1e6).value_or(0)};
+  fault.earlier = fields.flag("earlier").value_or(false);
+  fault.chance = fields.number("chance", 0, 1).value_or(fault.chance);
+  fault.name = read_setting(fields, kind, "name");
+  fault.text = read_setting(fields, kind, "text");
+  return fault;
+}
+
+}  // namespace
+
+Scenario parse_scenario(std::string_view json, std::string_view file_name) {
+  if (json.size() > scenario_limit_bytes) {
+    throw InputError(file_name, "larger than the limit of 1 MiB for a scenario");
+  }
+  const ScenarioFields fields = read_scenario_fields(json, file_name);
+  Scenario scenario = read_cluster(fields.cluster);
+  for (const Fields& fault : fields.faults) {
+    scenario.faults.push_back(read_fault(fault, scenario));
+  }
+  return scenario;
+}
+
+std::string host_name(int node) {
+  return fmt::format("n{}", node);
+}
+
+std::string device_name(int rail) {
+  return fmt::format("mlx5_{}", rail);
+}
+
+std::string leaf_name(int rail, int leaf) {
+  return fmt::format("leaf{}-{}", rail, leaf);
+}
+
+}  // namespace fabric_probe::sim

@@ -1,0 +1,162 @@
+#include "probes/sim/simulation.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <deque>
+#include <map>
+#include <stdexcept>
+#include <utility>
+
+#include "probes/sim/inventory.hpp"
+#include "probes/sim/simulated_node.hpp"
+
+namespace fabric_probe {
+namespace sim {
+namespace {
+
+void start_round(Clock& clock, Traffic& traffic) {
+  clock.first_flow = clock.first_flow.value_or(clock.now);
+  traffic.begin_round(clock.since_first_flow());
+}
+
+class SimulatedCluster final : public Cluster {
+ public:
+  explicit SimulatedCluster(const Fabric& fabric) : traffic_(fabric) {
+    for (int node = 0; node < fabric.scenario().nodes; ++node) {
+      hosts_.push_back(host_name(node));
+      nodes_.emplace_back(fabric, clock_, traffic_, node);
+    }
+  }
+
+  const std::vector<std::string>& hosts() const override { return hosts_; }
+  Seconds now() const override { return clock_.now; }
+
+  std::vector<std::optional<Reply>> exchange(std::vector<Call> calls, Seconds timeout) override {
+    load_fabric(calls);
+    std::vector<std::optional<Reply>> replies(calls.size());
+    Seconds longest{0};
+    for (std::size_t index = 0; index < calls.size(); ++index) {
+      SimulatedNode& node = nodes_.at(calls[index].node);
+      if (!node.silent_after(Seconds{0})) {
+        Reply reply = serve(node, calls[index].request);
+        if (node.took() <= timeout && !node.silent_after(node.took())) {
+          replies[index] = std::move(reply);
+        }
+      }
+      longest = std::max(longest, replies[index] ? node.took() : timeout);
+    }
+    clock_.now += longest;
+    return replies;
+  }
+
+ private:
+  /// Flows that run at once must all be known before any of them is worked out.
+  void load_fabric(const std::vector<Call>& calls) {
+    bool started = false;
+    for (const Call& call : calls) {
+      if (const auto* request = std::get_if<MeasureRequest>(&call.request)) {
+        if (!std::exchange(started, true)) {
+          start_round(clock_, traffic_);
+        }
+        if (const SimulatedNode& node = nodes_.at(call.node); !node.silent_after(Seconds{0})) {
+          node.offer(*request, traffic_);
+        }
+      }
+    }
+  }
+
+  Clock clock_;
+  Traffic traffic_;
+  std::vector<std::string> hosts_;
+  std::deque<SimulatedNode> nodes_;
+};
+
+/// A node in a process of its own, with a clock that only its own flows advance.
+class LoneNode final : public Node {
+ public:
+  LoneNode(const Fabric& fabric, int node) : traffic_(fabric), node_(fabric, clock_, traffic_, node) {}
+
+  NodeInventory discover(const DiscoverRequest& request) override { return alive().discover(request); }
+  NodeSnapshot snapshot() override { return alive().snapshot(); }
+  std::vector<PreparedEnd> prepare(const PrepareRequest& request) override { return alive().prepare(request); }
+  std::vector<ConnectedEnd> connect(const ConnectRequest& request) override { return alive().connect(request); }
+  std::vector<FinishedEnd> finish(const FinishRequest& request) override { return alive().finish(request); }
+
+  std::vector<MeasuredEnd> measure(const MeasureRequest& request) override {
+    start_round(clock_, traffic_);
+    node_.offer(request, traffic_);
+    auto measured = alive().measure(request);
+    clock_.now += node_.took();
+    return measured;
+  }
+
+ private:
+  SimulatedNode& alive() {
+    if (node_.silent_after(Seconds{0})) {
+      throw std::runtime_error("the simulated node stopped");
+    }
+    return node_;
+  }
+
+  Clock clock_;
+  Traffic traffic_;
+  SimulatedNode node_;
+};
+
+}  // namespace
+}  // namespace sim
+
+struct Simulation::State {
+  sim::Fabric fabric;
+  FabricMap map;
+  std::optional<sim::SimulatedCluster> cluster;
+  std::map<NodeIndex, sim::LoneNode> lone_nodes;
+
+  explicit State(sim::Scenario scenario) : fabric(std::move(scenario)), map(sim::map_of(fabric)) {}
+};
+
+std::string read_scenario_text(const std::filesystem::path& file) {
+  return read_text(file, sim::scenario_limit_bytes);
+}
+
+Simulation::Simulation(std::string_view scenario_json, std::string_view file_name)
+    : state_(std::make_unique<State>(sim::parse_scenario(scenario_json, file_name))) {}
+
+Simulation::~Simulation() = default;
+
+std::uint64_t Simulation::seed() const {
+  return state_->fabric.scenario().seed;
+}
+
+const FabricMap& Simulation::fabric_map() const {
+  return state_->map;
+}
+
+std::vector<PortHistory> Simulation::earlier_ports() const {
+  const sim::Fabric& fabric = state_->fabric;
+  std::vector<PortHistory> ports;
+  if (std::ranges::none_of(fabric.scenario().faults, &sim::Fault::earlier)) {
+    return ports;
+  }
+  // Every port is listed, so that the list gives nothing away.
+  const UtcTime seen = std::chrono::floor<std::chrono::hours>(std::chrono::system_clock::now()) - std::chrono::hours{1};
+  ports.reserve(fabric.port_count());
+  for (sim::PortId id = 0; id < fabric.port_count(); ++id) {
+    ports.push_back(
+        {sim::guid_of(id), sim::boot_id_of(fabric.node_of(id)), sim::link_downs_at_earlier_run(fabric, id), seen});
+  }
+  return ports;
+}
+
+Cluster& Simulation::cluster() {
+  return state_->cluster ? *state_->cluster : state_->cluster.emplace(state_->fabric);
+}
+
+Node& Simulation::node(NodeIndex index) {
+  if (index >= static_cast<NodeIndex>(state_->fabric.scenario().nodes)) {
+    throw std::out_of_range("the scenario has no node " + std::to_string(index));
+  }
+  return state_->lone_nodes.try_emplace(index, state_->fabric, static_cast<int>(index)).first->second;
+}
+
+}  // namespace fabric_probe
