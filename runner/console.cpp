@@ -69,6 +69,11 @@ constexpr std::string_view erase_rest_of_line = "\033[K";
 std::mutex stderr_mutex;
 bool status_is_shown = false;
 
+bool stderr_is_watched() {
+  static const bool watched = reaches_terminal(STDERR_FILENO);
+  return watched;
+}
+
 void write_to_stderr(const std::string& text) {
   std::fwrite(text.data(), 1, text.size(), stderr);
 }
@@ -86,15 +91,22 @@ void print_warning(std::string_view message) {
 }
 
 void show_status(std::string_view text) {
-  static const bool watched = reaches_terminal(STDERR_FILENO);
   const std::lock_guard lock(stderr_mutex);
-  if (!watched || (text.empty() && !status_is_shown)) {
+  if (stderr_is_watched()) {
+    write_to_stderr(fmt::format("{}{}\r", erase_rest_of_line, text));
+    status_is_shown = true;
+  }
+}
+
+void end_status(std::string_view last_line) {
+  const std::lock_guard lock(stderr_mutex);
+  if (!stderr_is_watched() || (last_line.empty() && !status_is_shown)) {
     return;
   }
-  write_to_stderr(fmt::format("{}{}\r", erase_rest_of_line, text));
-  status_is_shown = !text.empty();
-  if (text.empty() && started_by_open_mpi()) {
-    // mpirun forwards the two streams in no fixed order, and this must not erase a line of the report.
+  write_to_stderr(fmt::format("{}{}{}", erase_rest_of_line, printable(last_line), last_line.empty() ? "" : "\n"));
+  status_is_shown = false;
+  if (started_by_open_mpi()) {
+    // mpirun forwards the two streams in no fixed order, and this must not land inside the report.
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
 }

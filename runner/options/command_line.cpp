@@ -60,8 +60,12 @@ std::vector<po::option> split_into_flags(const CommandSyntax& syntax, Arguments 
 
 }  // namespace
 
+bool CommandLine::asks_for_help(Arguments arguments) {
+  return std::ranges::any_of(arguments, [](const std::string& word) { return word == "--help" || word == "-h"; });
+}
+
 CommandLine::CommandLine(const CommandSyntax& syntax, Arguments arguments) {
-  if (std::ranges::any_of(arguments, [](const std::string& word) { return word == "--help" || word == "-h"; })) {
+  if (asks_for_help(arguments)) {
     values_["help"];
     return;
   }

@@ -34,6 +34,8 @@ class CommandLine {
   /// Throws InputError, naming the flag. With --help anywhere, nothing else is looked at.
   CommandLine(const CommandSyntax& syntax, Arguments arguments);
 
+  static bool asks_for_help(Arguments arguments);
+
   bool wants_help() const { return has("help"); }
   bool has(std::string_view flag) const { return values_.contains(flag); }
   std::optional<std::string> value(std::string_view flag) const;

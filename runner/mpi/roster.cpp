@@ -1,0 +1,120 @@
+#include "runner/mpi/roster.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <map>
+#include <set>
+#include <thread>
+
+#include "record/text.hpp"
+
+namespace fabric_probe {
+namespace {
+
+constexpr const char* visible_devices_variable = "CUDA_VISIBLE_DEVICES";
+
+/// The serial is the number of ranks on the node. The body is a mark for "MPI is on the rails", then the host name.
+Letter hello_of(const Seat& seat, bool mpi_on_rails) {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), host.size() - 1);
+  return {first_rank, LetterKind::hello, seat.surplus.size() + 1,
+          fmt::format("{}{}", mpi_on_rails ? '!' : ' ', host[0] == '\0' ? "node" : host.data())};
+}
+
+}  // namespace
+
+Seat take_seat(World& world) {
+  const char* const own_list = std::getenv(visible_devices_variable);
+  // The "=" tells an empty list, which hides every GPU, from none.
+  const auto notes = world.share_on_node(own_list == nullptr ? "" : fmt::format("={}", own_list));
+  Seat seat{.leader = notes.front().rank};
+  if (seat.leader != world.rank() || notes.size() == 1) {
+    return seat;
+  }
+  std::vector<std::optional<std::string>> lists;
+  for (const RankNote& note : notes) {
+    lists.push_back(note.text.empty() ? std::nullopt : std::optional(note.text.substr(1)));
+    if (note.rank != seat.leader) {
+      seat.surplus.push_back(note.rank);
+    }
+  }
+  const auto united = union_of_visible_devices(lists);
+  if (united && united != lists.front()) {
+    setenv(visible_devices_variable, united->c_str(), 1);
+  } else if (!united && lists.front()) {
+    unsetenv(visible_devices_variable);
+  }
+  return seat;
+}
+
+void report_node(World& world, const Seat& seat, bool mpi_on_rails) {
+  world.send(hello_of(seat, mpi_on_rails));
+}
+
+Roster gather_roster(World& world, const Seat& seat, bool mpi_on_rails, StopFlag& stop) {
+  std::map<Rank, std::string> hellos{{first_rank, hello_of(seat, mpi_on_rails).body}};
+  PollingPace pace;
+  for (std::uint64_t ranks = seat.surplus.size() + 1; ranks < static_cast<std::uint64_t>(world.size());) {
+    auto letter = world.receive();
+    if (!letter) {
+      std::this_thread::sleep_for(pace.nap());
+    } else if (letter->kind == LetterKind::hello) {
+      ranks += letter->serial;
+      hellos[letter->peer] = std::move(letter->body);
+      pace.note_activity();
+    } else if (letter->kind == LetterKind::stop) {
+      stop = true;
+    }
+  }
+  Roster roster;
+  for (const auto& [leader, hello] : hellos) {
+    roster.leaders.push_back(leader);
+    roster.hosts.push_back(hello.substr(1));
+    if (hello.starts_with('!')) {
+      roster.hosts_on_rails.push_back(roster.hosts.back());
+    }
+  }
+  roster.hosts = unique_host_names(std::move(roster.hosts));
+  return roster;
+}
+
+std::vector<std::string> unique_host_names(std::vector<std::string> hosts) {
+  std::set<std::string> taken(hosts.begin(), hosts.end());
+  std::map<std::string, int> bearers;
+  for (std::string& host : hosts) {
+    int& count = bearers[host];
+    if (++count == 1) {
+      continue;
+    }
+    while (!taken.insert(fmt::format("{}~{}", host, count)).second) {
+      ++count;
+    }
+    host = fmt::format("{}~{}", host, count);
+  }
+  return hosts;
+}
+
+std::optional<std::string> union_of_visible_devices(std::span<const std::optional<std::string>> lists) {
+  std::vector<std::string_view> devices;
+  for (const auto& list : lists) {
+    if (!list) {
+      return std::nullopt;
+    }
+    for (const std::string_view entry : split(*list, ',')) {
+      const std::string_view device = trim(entry);
+      if (!parse_unsigned(device) && !device.starts_with("GPU-") && !device.starts_with("MIG-")) {
+        break;  // CUDA reads no further, and in the union "-1" would hide the other ranks' GPUs
+      }
+      if (std::ranges::count(devices, device) == 0) {
+        devices.push_back(device);
+      }
+    }
+  }
+  return fmt::format("{}", fmt::join(devices, ","));
+}
+
+}  // namespace fabric_probe

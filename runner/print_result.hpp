@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "record/result.hpp"
+#include "runner/options/format.hpp"
+
+namespace fabric_probe {
+
+struct OutputStyle {
+  Format format = Format::table;
+  bool all_links = false;
+};
+
+/// --format and --all, for every command that gives a verdict.
+std::vector<Flag> output_flags();
+OutputStyle chosen_style(const CommandLine& line, std::span<const Format> offered = result_formats);
+
+/// On standard output, flushed. Returns the verdict's exit code.
+ExitCode print_result(const RunResult& result, const OutputStyle& style);
+
+}  // namespace fabric_probe

@@ -1,0 +1,104 @@
+#include "runner/run/probe_job.hpp"
+
+#include <fmt/core.h>
+
+#include "runner/run/clock.hpp"
+#include "runner/run/saved_runs.hpp"
+
+namespace fabric_probe {
+namespace {
+
+void check_probe_settings(const ProbeSettings& settings, bool simulated) {
+  if (settings.profile == Profile::soak && settings.only_links.empty()) {
+    throw InputError("--profile soak", "needs --link, the link to keep under load");
+  }
+  if (settings.flow_duration >= settings.deadline) {
+    throw InputError("--duration", fmt::format("a flow of {:g} s does not fit in the --deadline of {:g} s",
+                                               settings.flow_duration.count(), settings.deadline.count()));
+  }
+  const std::string& sysfs = settings.discovery.sysfs_root;
+  if (std::error_code absent;
+      !simulated && sysfs != DiscoverySettings().sysfs_root && !std::filesystem::is_directory(sysfs, absent)) {
+    throw InputError("--sysfs", fmt::format("{} is not a folder", sysfs));
+  }
+}
+
+void read_probe_inputs(ProbeJob& job, const CommandLine& line) {
+  job.style = line.has("dry-run") ? chosen_style(line, listing_formats) : chosen_style(line);
+  const Configuration configuration = configure(line);
+  check_probe_settings(configuration.probe, line.has("simulate"));
+  RunHeader& header = job.header;
+  header.settings = configuration.probe;
+  header.thresholds = configuration.thresholds;
+  if (const auto scenario = line.value("simulate")) {
+    job.scenario_text = read_scenario_text(*scenario);
+    job.simulation = std::make_shared<Simulation>(job.scenario_text, *scenario);
+    job.map = job.simulation->fabric_map();
+    header.source = Source::simulated;
+    header.earlier_ports = job.simulation->earlier_ports();
+    if (!configuration.seed_chosen) {
+      header.settings.seed = job.simulation->seed();
+    }
+  } else {
+    header.earlier_ports = load_port_history();
+  }
+  header.baseline = baseline_for(header.source, configuration);
+}
+
+/// A gate reads result.json, and must not find the last run's there even when this one never starts.
+void remove_stale_result(const std::filesystem::path& out) {
+  std::error_code unreachable;
+  try {
+    if (const auto folder = exists(out / result_name, unreachable) ? RunFolder::claim(out) : std::nullopt) {
+      std::filesystem::remove(out / result_name, unreachable);
+    }
+  } catch (const std::system_error&) {
+    return;  // the keeper will say so
+  }
+}
+
+}  // namespace
+
+CommandSyntax probe_syntax() {
+  CommandSyntax syntax{
+      .name = "fabric-probe --per-link",
+      .usage = "mpirun [mpirun options] fabric-probe --per-link [options]",
+      .summary =
+          "Measures every RDMA link of the job's nodes against several partners, retests the suspects, and\n"
+          "names the bad part and direction. Any number of ranks on a node will do.",
+      .flags = {{"per-link", "", "run the probe"},
+                {"simulate", "SCENARIO", "probe a simulated fabric; needs no mpirun"},
+                {"dry-run", "", "show the links and the planned rounds, and send nothing"},
+                {"out", "DIR", "save the run here (default: under ~/.local/state/fabric-probe/runs)"}},
+      .examples =
+          "  mpirun --timeout 120 --hostfile hosts --map-by node fabric-probe --per-link\n"
+          "  mpirun --timeout 120 -H n1,n2,n3,n4 fabric-probe --per-link --link n2:mlx5_3:1\n"
+          "  mpirun --timeout 2000 --hostfile hosts fabric-probe --per-link --profile nightly --out runs/monday\n"
+          "  fabric-probe --per-link --simulate scenario.json --format json"};
+  for (const auto& more : {output_flags(), setting_flags({"profile", "link", "hca", "memory", "deadline", "duration",
+                                                          "size", "qps", "depth", "seed", "config", "baseline",
+                                                          "expect-gbps", "expect-ports", "sysfs"})}) {
+    syntax.flags.insert(syntax.flags.end(), more.begin(), more.end());
+  }
+  return syntax;
+}
+
+ProbeJob prepare_probe_job(Arguments arguments) {
+  const CommandLine line(probe_syntax(), arguments);
+  if (!line.has("per-link")) {
+    throw InputError("--per-link", "is needed to run the probe (see 'fabric-probe --help')");
+  }
+  const std::optional<std::filesystem::path> out = line.value("out");
+  if (out && !line.has("dry-run")) {
+    remove_stale_result(*out);
+  }
+  ProbeJob job{.header = {.tool_version = FABRIC_PROBE_VERSION, .started = utc_now(), .command = {"fabric-probe"}}};
+  job.header.command.insert(job.header.command.end(), arguments.begin(), arguments.end());
+  read_probe_inputs(job, line);
+  if (!line.has("dry-run")) {
+    job.keeper = std::make_unique<RunKeeper>(out, job.header.started);
+  }
+  return job;
+}
+
+}  // namespace fabric_probe

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "probes/sim/simulation.hpp"
+#include "record/run_record.hpp"
+#include "runner/print_result.hpp"
+#include "runner/run/run_keeper.hpp"
+
+namespace fabric_probe {
+
+/// All that the first rank learns from flags and files. No other rank reads either.
+struct ProbeJob {
+  RunHeader header;
+  OutputStyle style;
+  FabricMap map;
+  std::string scenario_text;
+  std::shared_ptr<Simulation> simulation;  // absent on hardware
+  std::unique_ptr<RunKeeper> keeper;       // absent in a dry run
+
+  bool is_dry_run() const { return !keeper; }
+};
+
+CommandSyntax probe_syntax();
+
+/// Throws InputError.
+ProbeJob prepare_probe_job(Arguments arguments);
+
+}  // namespace fabric_probe

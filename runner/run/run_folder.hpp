@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+
+#include "record/units.hpp"
+
+namespace fabric_probe {
+
+inline constexpr const char* journal_name = "record.jsonl";
+inline constexpr const char* result_name = "result.json";
+inline constexpr std::size_t runs_kept = 100;
+
+/// The folder of a run in progress, locked against other runs for as long as this lives.
+class RunFolder {
+ public:
+  /// Creates it if need be. Nothing where another run holds it. Throws std::system_error.
+  static std::optional<RunFolder> claim(const std::filesystem::path& folder);
+  /// A new folder under `runs`, named so that names sort by time. Throws std::system_error.
+  static RunFolder create_under(const std::filesystem::path& runs, UtcTime started);
+
+  RunFolder(RunFolder&& other) noexcept;
+  RunFolder& operator=(RunFolder&& other) noexcept;
+  ~RunFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+
+  /// Removes the files that a run writes, the result first, and nothing else.
+  void clear() const;
+
+ private:
+  RunFolder(std::filesystem::path path, int descriptor);
+
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+/// Where runs go without --out.
+std::optional<std::filesystem::path> default_runs_folder();
+
+/// The newest run under `runs` that is no longer in progress.
+std::optional<std::filesystem::path> latest_run(const std::filesystem::path& runs);
+
+/// Removes all but the newest runs. Leaves alone any that is in progress, or holds something that no run wrote.
+void remove_old_runs(const std::filesystem::path& runs, std::size_t keep = runs_kept);
+
+}  // namespace fabric_probe
