@@ -4,12 +4,14 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "record/inventory.hpp"
 
 namespace fabric_probe {
 
-/// The entry that NCCL would use with these settings: NCCL_IB_GID_INDEX if set, even where that entry is empty.
+/// The entry that NCCL would use with these settings. On RoCE that is NCCL_IB_GID_INDEX if set, even where that entry
+/// is empty, and 0 where no entry is of the wanted kind.
 std::optional<int> choose_gid_index(LinkLayer layer, std::span<const GidEntry> gids,
                                     const std::map<std::string, std::string>& nccl_settings);
 
@@ -17,6 +19,11 @@ bool is_ipv4_mapped(const Gid& gid);
 bool is_link_local(const Gid& gid);
 /// As an IPv6 address.
 std::string to_text(const Gid& gid);
+std::optional<Gid> parse_gid(std::string_view text);
+
+inline constexpr int ipv4_mapped_prefix_bits = 96;
+/// With all but the first `prefix_bits` cleared.
+Gid network_of(Gid gid, int prefix_bits);
 
 struct PkeyIndices {
   int first = 0;

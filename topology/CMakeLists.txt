@@ -1,4 +1,4 @@
-pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.0)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.1)
 find_package(pugixml REQUIRED)
 
 fp_add_folder(fp_topology)

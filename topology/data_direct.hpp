@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "topology/machine.hpp"
+
+namespace fabric_probe {
+
+/// The second PCI function of each RDMA device that has one, by device name.
+using DataDirectPaths = std::map<std::string, PciAddress>;
+
+/// Opens each mlx5 device to ask. Empty where rdma-core is older than version 54.
+DataDirectPaths query_data_direct();
+
+/// Moves each ConnectX-8 to the place of its Data Direct function, through which it reaches its GPU. `query` is
+/// called only on a machine that has such a function.
+void apply_data_direct(Machine& machine, const std::function<DataDirectPaths()>& query);
+
+}  // namespace fabric_probe
