@@ -35,6 +35,9 @@ struct JudgedRun {
 /// `force` is off.
 Baseline approve_runs(std::span<const JudgedRun> runs, bool force, UtcTime now);
 
+/// An earlier flap count older than this says nothing about the port today.
+inline constexpr std::chrono::days port_history_lifetime{7};
+
 /// The flap counts to hand to the next run: this run's, and the earlier ones of ports that it did not see.
 std::vector<PortHistory> port_history_after(const RunRecord& record);
 

@@ -124,6 +124,16 @@ std::optional<std::uint64_t> retry_count(std::span<const CounterValue> sender_ch
   return std::max(with_cause, without_cause);
 }
 
+std::optional<std::uint64_t> link_down_count(std::span<const CounterValue> values) {
+  std::optional<std::uint64_t> most;  // not the sum: two counters may tell of the same event
+  for (const CounterValue& value : values) {
+    if (value.counter->kind == CounterKind::link_down && !value.absent) {
+      most = std::max(most.value_or(0), value.count);
+    }
+  }
+  return most;
+}
+
 bool counts_resends(const CounterInfo& info) {
   const bool is_resend = info.kind == CounterKind::sequence_error || info.kind == CounterKind::timeout ||
                          info.kind == CounterKind::retransmit;

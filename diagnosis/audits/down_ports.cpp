@@ -1,0 +1,176 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "diagnosis/audits/each_audit.hpp"
+#include "diagnosis/audits/folding.hpp"
+#include "record/text.hpp"
+
+namespace fabric_probe {
+namespace {
+
+enum class ExpectedUpBy { nothing, this_run, baseline, like_nodes, config };
+
+class DownPortAudit {
+ public:
+  explicit DownPortAudit(const AuditView& view)
+      : view_(view), record_(view.record), positions_(view.position_count()), expected_(view.links.size()) {
+    for (LinkIndex link = 0; link < view.links.size(); ++link) {
+      Position& position = positions_[view.position_of(link)];
+      ++position.ports;
+      position.active += record_.port_of(link).state == PortState::active ? 1 : 0;
+    }
+    for (const AuditedNode& node : view.nodes) {
+      find_expectations(node);
+    }
+  }
+
+  void report(Audit& audit) const {
+    std::vector<LinkIndex> judged;
+    std::vector<LinkIndex> unlit;
+    std::vector<LinkIndex> unmanaged;
+    std::vector<LinkIndex> unused;
+    for (LinkIndex link = 0; link < view_.links.size(); ++link) {
+      if (is_down(link) && expected_[link] == ExpectedUpBy::nothing) {
+        unused.push_back(link);
+        continue;
+      }
+      judged.push_back(link);
+      if (is_down(link)) {
+        (state_of(link) == PortState::down ? unlit : unmanaged).push_back(link);
+      }
+    }
+    const auto describe = [this](LinkIndex link) { return symptom_of(link); };
+    report_symptom(view_, unlit, judged,
+                   {FindingCode::down, CauseClass::hardware, Severity::fault, SymptomSite::cable, "are down",
+                    "Check that the switch port is enabled, then reseat the cable at both ends; if the port stays "
+                    "down, swap the cable.",
+                    "Check the switch's power, ports and log. The hosts need no work.", describe},
+                   audit);
+    report_symptom(view_, unmanaged, judged,
+                   {FindingCode::down, CauseClass::config, Severity::fault, SymptomSite::cable,
+                    "have a signal, but no subnet manager has brought them up",
+                    "The cable works. Check that a subnet manager runs (sminfo), and what its log says of this port.",
+                    "The cables work. Check that a subnet manager runs (sminfo) and reaches these switches.", describe},
+                   audit);
+    note_unused(unused, audit);
+  }
+
+ private:
+  struct Position {
+    std::size_t ports = 0;
+    std::size_t active = 0;
+  };
+
+  bool is_down(LinkIndex link) const { return !view_.links[link].up && state_of(link) != PortState::unknown; }
+
+  PortState state_of(LinkIndex link) const {
+    const PortState discovered = record_.port_of(link).state;
+    const PortSnapshot* end = view_.links[link].end;
+    return discovered == PortState::active && end != nullptr ? end->state : discovered;
+  }
+
+  ExpectedUpBy own_expectation(LinkIndex link) const {
+    if (record_.port_of(link).state == PortState::active) {
+      return ExpectedUpBy::this_run;
+    }
+    if (view_.links[link].approved != nullptr) {
+      return ExpectedUpBy::baseline;
+    }
+    // A dead leaf may take most of a rail with it; the map then still shows that its ports are cabled.
+    const Position& position = positions_[view_.position_of(link)];
+    const bool is_mapped = record_.links[link].switch_port.has_value();
+    return 2 * position.active >= position.ports || (is_mapped && position.active > 0) ? ExpectedUpBy::like_nodes
+                                                                                       : ExpectedUpBy::nothing;
+  }
+
+  void find_expectations(const AuditedNode& node) {
+    int accounted_for = 0;
+    for (const LinkIndex link : node.links) {
+      expected_[link] = own_expectation(link);
+      accounted_for += expected_[link] != ExpectedUpBy::nothing ? 1 : 0;
+    }
+    if (accounted_for < record_.header.thresholds.expected_ports.value_or(0)) {
+      for (const LinkIndex link : node.links) {
+        expected_[link] = expected_[link] == ExpectedUpBy::nothing ? ExpectedUpBy::config : expected_[link];
+      }
+    }
+  }
+
+  std::string why_expected(LinkIndex link) const {
+    const Position& position = positions_[view_.position_of(link)];
+    switch (expected_[link]) {
+      case ExpectedUpBy::this_run:
+        return "it was active when the run began";
+      case ExpectedUpBy::baseline:
+        return "it is up in the baseline";
+      case ExpectedUpBy::config:
+        return fmt::format("each node is configured to have {} active",
+                           count_of(static_cast<std::size_t>(*record_.header.thresholds.expected_ports), "port"));
+      default:
+        return fmt::format("the same port is active on {} of {} like nodes", position.active, position.ports);
+    }
+  }
+
+  LinkSymptom symptom_of(LinkIndex link) const {
+    const PortInventory& port = record_.port_of(link);
+    const bool went_down = expected_[link] == ExpectedUpBy::this_run;
+    LinkSymptom symptom;
+    if (state_of(link) == PortState::down) {
+      symptom.statement = went_down ? "went down during the run" : "is down";
+    } else {
+      symptom.statement = "has a signal, but no subnet manager has brought it up";
+    }
+    if (const auto gpus = view_.gpus_of(link); !gpus.empty()) {
+      symptom.statement += fmt::format(", which leaves GPU {} without its nearest adapter", list_some(gpus));
+    }
+    symptom.evidence.push_back(fmt::format("port state: {}", name_of(state_of(link))));
+    if (!went_down && !port.physical_state.empty()) {
+      symptom.evidence.back() += fmt::format("; physical state: {}", port.physical_state);
+    }
+    symptom.evidence.push_back(why_expected(link));
+    if (const auto& far_end = record_.links[link].switch_port) {
+      symptom.evidence.push_back("its cable goes to " + to_text(*far_end));
+    }
+    return symptom;
+  }
+
+  void note_unused(const std::vector<LinkIndex>& unused, Audit& audit) const {
+    if (unused.empty()) {
+      return;
+    }
+    std::map<std::pair<std::size_t, PortState>, std::vector<LinkIndex>> by_position;
+    for (const LinkIndex link : unused) {
+      by_position[{view_.position_of(link), state_of(link)}].push_back(link);
+    }
+    Finding finding{.code = FindingCode::down, .scope = Scope::fabric, .cause_class = CauseClass::config};
+    finding.summary = fmt::format("{} not active, and nothing expects {} to be",
+                                  count_of(unused.size(), "port") + (unused.size() == 1 ? " is" : " are"),
+                                  unused.size() == 1 ? "it" : "them");
+    for (const auto& [key, links] : by_position) {
+      finding.evidence.push_back(fmt::format("rail {} ({}) is {} on {} of {} like nodes",
+                                             record_.links[links.front()].position_rail, record_.link_id(links.front()),
+                                             key.second == PortState::down ? "down" : "waiting for a subnet manager",
+                                             links.size(), positions_[key.first].ports));
+    }
+    finding.next_step =
+        "Nothing, if these ports are unused on purpose. If they should be up, set expected-ports in the config file, "
+        "or approve a baseline while they are.";
+    audit.blames.push_back({.finding = std::move(finding)});
+  }
+
+  const AuditView& view_;
+  const RunRecord& record_;
+  std::vector<Position> positions_;
+  std::vector<ExpectedUpBy> expected_;  // by link
+};
+
+}  // namespace
+
+void audit_down_ports(const AuditView& view, Audit& audit) {
+  if (view.up_links.size() < view.links.size()) {
+    DownPortAudit(view).report(audit);
+  }
+}
+
+}  // namespace fabric_probe
