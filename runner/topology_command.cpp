@@ -1,0 +1,73 @@
+#include <filesystem>
+#include <iostream>
+
+#include "record/input.hpp"
+#include "reports/topology_map.hpp"
+#include "runner/command.hpp"
+#include "runner/console.hpp"
+#include "runner/options/configuration.hpp"
+#include "runner/options/format.hpp"
+#include "topology/discover.hpp"
+#include "topology/topology_file.hpp"
+
+namespace fabric_probe {
+namespace {
+
+CommandSyntax topology_syntax() {
+  CommandSyntax syntax{
+      .name = "fabric-probe topology",
+      .usage = "fabric-probe topology [--from XML] [options]",
+      .summary = "Shows which RDMA port serves each GPU, and which ports a probe would leave out. Sends no traffic.",
+      .flags = setting_flags({"sysfs", "hca", "config"}),
+      .examples =
+          "  fabric-probe topology\n"
+          "  fabric-probe topology --from node.xml --format json\n"
+          "  lstopo --of xml | fabric-probe topology --from /dev/stdin\n"};
+  syntax.flags.insert(syntax.flags.begin(),
+                      {{"from", "XML", "map the machine in this hwloc export or NCCL topology file, not this node"},
+                       format_flag(listing_formats)});
+  return syntax;
+}
+
+NodeMap map_chosen_source(const CommandLine& line) {
+  const DiscoverySettings settings = configure(line).probe.discovery;
+  if (const auto file = line.value("from")) {
+    if (line.has("sysfs")) {
+      throw InputError("--from", "cannot be combined with --sysfs; each names the machine to map");
+    }
+    return map_topology_file(*file, settings);
+  }
+  const std::filesystem::path root = settings.sysfs_root;
+  std::error_code ignored;
+  const auto holds = [&](const char* folder) { return std::filesystem::is_directory(root / folder, ignored); };
+  if (!holds("class") && !holds("bus") && !holds("devices")) {
+    throw InputError(
+        "--sysfs", root.string() +
+                       (holds(".") ? " is no sysfs tree: it has no class, bus or devices folder" : " is not a folder"));
+  }
+  return map_this_node(settings, process_environment());
+}
+
+}  // namespace
+
+ExitCode topology_command(Arguments arguments) {
+  const CommandSyntax syntax = topology_syntax();
+  const CommandLine line(syntax, arguments);
+  if (line.wants_help()) {
+    std::cout << help_text(syntax);
+    return ExitCode::healthy;
+  }
+  const Format format = chosen_format(line, listing_formats);
+  const NodeMap map = map_chosen_source(line);
+  for (const std::string& warning : map.node.warnings) {
+    print_warning(warning);
+  }
+  if (format == Format::json) {
+    write_topology_json(std::cout, map);
+  } else {
+    write_topology_table(std::cout, map, stdout_takes_colour());
+  }
+  return ExitCode::healthy;
+}
+
+}  // namespace fabric_probe
