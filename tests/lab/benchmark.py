@@ -2,7 +2,6 @@
 
 import argparse
 import shutil
-import signal
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -27,7 +26,6 @@ def main(benchmark: Benchmark, description: str | None, runs: int, runs_help: st
     parser.add_argument("--runs", type=positive, default=runs, help=f"{runs_help} (default: {runs})")
     parser.add_argument("--seed", type=int, default=1, help="for any random choices (default: 1)")
     options = parser.parse_args()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the lab is removed then too
     try:
         with standard_lab() as lab, tempfile.TemporaryDirectory(dir=lab.shared) as folder:
             met = benchmark(lab, Path(folder), options)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -106,6 +107,9 @@ class Lab:
 @contextlib.contextmanager
 def standard_lab() -> Iterator[Lab]:
     """A healthy lab of SHAPE. One that is already up is borrowed and left up; otherwise one is booted and removed."""
+    # SIGTERM must unwind too. SIGINT is ignored in a background job, which children would inherit and so miss Ctrl-C.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, signal.default_int_handler)
     lab = Lab()
     status = lab.status()
     borrowed = status.get("state") == "up"

@@ -1,6 +1,5 @@
 """Runs the lab tests in one lab. Arguments go to unittest, such as -k NAME."""
 
-import signal
 import sys
 import unittest
 from pathlib import Path
@@ -9,7 +8,6 @@ from lab import LabError, standard_lab
 
 
 def main(arguments: list[str]) -> int:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the lab is removed then too
     discovery = ["run_tests", "discover", "--verbose", "--start-directory", str(Path(__file__).parent), *arguments]
     with standard_lab():
         result = unittest.main(module=None, argv=discovery, exit=False).result
