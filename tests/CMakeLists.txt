@@ -27,3 +27,5 @@ fp_add_tests(probes fp_probes)
 fp_add_tests(diagnosis fp_diagnosis)
 fp_add_tests(reports fp_reports)
 fp_add_tests(runner fp_runner)
+
+add_subdirectory(fuzz)
