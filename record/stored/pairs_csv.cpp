@@ -72,16 +72,14 @@ void drop_banners(std::vector<PairRow>& rows, const PairsHeader& header) {
     }
   }
   std::erase_if(rows, [&](const PairRow& row) {
-    const bool known_source = endpoints.contains(row.source);
-    const bool known_destination = endpoints.contains(row.destination);
-    const bool fills_the_columns =
-        row.cell_count >= header.cells.size() && (!row.rate.empty() || row.line > header.line);
+    if (endpoints.contains(row.source) || (row.source.empty() && endpoints.contains(row.destination))) {
+      return false;
+    }
+    const auto is_rule = [](const std::string& cell) { return cell.find_first_not_of("-=:") == std::string::npos; };
     const bool reads_as_prose =
         (row.source + row.destination).find(' ') != std::string::npos || (header.separator == ' ' && !has_number(row));
-    const bool is_pair = known_source || (known_destination && fills_the_columns && !reads_as_prose) ||
-                         (known_destination && row.source.empty()) ||
-                         (has_both_ends(row) && fills_the_columns && !reads_as_prose);
-    return !is_pair;
+    const bool is_title = row.line < header.line && row.rate.empty();
+    return is_rule(row.source) || is_rule(row.destination) || reads_as_prose || is_title;
   });
 }
 
