@@ -6,3 +6,13 @@ fp_add_folder(fp_probes)
 target_link_libraries(fp_probes
   PUBLIC fp_record fp_topology Threads::Threads
   PRIVATE PkgConfig::VERBS PkgConfig::MNL nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+
+option(FABRIC_PROBE_CUDA "Build GPUDirect support where the CUDA Toolkit is found" ON)
+if(FABRIC_PROBE_CUDA)
+  include(gpu/cuda_headers.cmake)
+endif()
+if(TARGET fp_cuda_headers)
+  target_link_libraries(fp_probes PRIVATE fp_cuda_headers)
+else()
+  message(STATUS "Building without GPU support: it needs FABRIC_PROBE_CUDA=ON and the CUDA Toolkit 11.7 or later")
+endif()

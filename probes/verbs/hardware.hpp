@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "probes/gpu/cuda.hpp"
+#include "probes/node.hpp"
+#include "topology/discover.hpp"
+
+namespace fabric_probe {
+
+class Verbs;
+
+/// What a hardware node stands on, sysfs aside. Tests put doubles here.
+struct Hardware {
+  std::shared_ptr<Verbs> verbs;
+  std::string cuda_library = cuda_driver_library;
+  Environment environment;
+};
+
+std::unique_ptr<Node> make_hardware_node(Hardware hardware);
+
+}  // namespace fabric_probe
