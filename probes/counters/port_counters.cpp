@@ -15,12 +15,13 @@
 #include "record/text.hpp"
 
 namespace fabric_probe {
-namespace {
 
 struct CounterFile {
   Counter counter = nullptr;
   std::string path;
 };
+
+namespace {
 
 /// With plain system calls: it runs around every flow, and the reason for a failure matters.
 CounterValue read_counter_file(const CounterFile& file) {
