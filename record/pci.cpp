@@ -1,6 +1,6 @@
 #include "record/pci.hpp"
 
-#include <fmt/core.h>
+#include <fmt/compile.h>
 
 #include "record/text.hpp"
 
@@ -25,7 +25,9 @@ std::optional<PciAddress> parse_pci_address(std::string_view text) {
 }
 
 std::string to_text(const PciAddress& address) {
-  return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", address.domain, address.bus, address.device, address.function);
+  // Compiled, since a large run stores millions of addresses.
+  return fmt::format(FMT_COMPILE("{:04x}:{:02x}:{:02x}.{:x}"), address.domain, address.bus, address.device,
+                     address.function);
 }
 
 std::string to_text(const PcieLink& link) {

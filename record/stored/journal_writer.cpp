@@ -7,9 +7,16 @@ namespace fabric_probe {
 struct JournalWriter::State {
   explicit State(const std::filesystem::path& path) : file(path) {}
 
+  /// What a full disk refuses stays pending, so that a later call carries on with no gap.
+  void drain() {
+    while (!json.pending().empty()) {
+      json.discard(file.write_some(json.pending()));
+    }
+  }
+
   void open_line(std::string_view kind) {
     json.open_object();
-    json.key("kind").text(kind);
+    json.key("kind").plain_text(kind);
   }
 
   void close_line() {
@@ -40,7 +47,7 @@ struct JournalWriter::State {
   void append_new(std::string_view kind, const std::vector<Entry>& entries, std::size_t& done) {
     for (; done < entries.size(); ++done) {
       if (json.worth_draining()) {
-        file.drain(json.buffer());
+        drain();
       }
       if constexpr (std::is_same_v<Entry, TakenSnapshot>) {
         append_counter_lists(entries[done].snapshot);
@@ -83,7 +90,7 @@ void JournalWriter::catch_up(const RunRecord& record) {
     state.append_line("end", *record.end);
     state.end_done = true;
   }
-  state.file.drain(state.json.buffer());
+  state.drain();
 }
 
 }  // namespace fabric_probe

@@ -1,118 +1,89 @@
 #include "record/stored/json_writer.hpp"
 
+#include <fmt/compile.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <ostream>
-#include <utility>
 
 #include "record/stored/json_value.hpp"
 
 namespace fabric_probe::stored {
 namespace {
 
-using DigitBuffer = std::array<char, 32>;
-
-template <typename... Arguments>
-std::string_view digits_of(DigitBuffer& digits, Arguments... arguments) {
-  return {digits.data(), std::to_chars(digits.begin(), digits.end(), arguments...).ptr};
-}
+constexpr std::size_t longest_number_text = 32;
 
 }  // namespace
 
-JsonWriter& JsonWriter::key(std::string_view name) {
+void JsonWriter::formatted(auto value) {
   start_entry();
-  buffer_ += '"';
-  buffer_ += name;
-  buffer_ += '"';
-  return end_key();
-}
-
-JsonWriter& JsonWriter::escaped_key(std::string_view name) {
-  text(name);
-  return end_key();
+  const char* const end = fmt::format_to(extend(longest_number_text), FMT_COMPILE("{}"), value);
+  buffer_.resize(end - buffer_.data());
 }
 
 void JsonWriter::integer(std::int64_t value) {
-  DigitBuffer digits;
-  literal(digits_of(digits, value));
+  formatted(value);
 }
 
 void JsonWriter::count(std::uint64_t value) {
-  DigitBuffer digits;
-  literal(digits_of(digits, value));
+  formatted(value);
 }
 
 void JsonWriter::number(double value) {
-  DigitBuffer digits;
-  literal(std::isfinite(value) ? digits_of(digits, value) : "null");
+  std::isfinite(value) ? formatted(value) : null();
 }
 
 void JsonWriter::rounded_number(double value, int significant_digits) {
-  DigitBuffer digits;
-  literal(std::isfinite(value) ? digits_of(digits, value, std::chars_format::general, significant_digits) : "null");
+  std::array<char, longest_number_text> digits{};
+  const char* const end =
+      std::to_chars(digits.begin(), digits.end(), value, std::chars_format::general, significant_digits).ptr;
+  std::isfinite(value) ? literal({digits.data(), end}) : null();
 }
 
 void JsonWriter::text(std::string_view value) {
   const auto is_plain = [](char letter) { return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\'; };
-  if (!std::all_of(value.begin(), value.end(), is_plain)) {
-    literal(json_string(value));
-    return;
-  }
-  start_entry();
-  buffer_ += '"';
-  buffer_ += value;
-  buffer_ += '"';
+  std::ranges::all_of(value, is_plain) ? plain_text(value) : literal(json_string(value));
 }
 
 void JsonWriter::end_line() {
-  buffer_ += '\n';
+  buffer_.push_back('\n');
   follows_entry_ = false;
 }
 
+void JsonWriter::discard(std::size_t bytes) {
+  std::shift_left(buffer_.begin(), buffer_.end(), static_cast<std::ptrdiff_t>(bytes));
+  buffer_.resize(buffer_.size() - bytes);
+}
+
 void JsonWriter::drain_to(std::ostream& out) {
-  out << buffer_;
+  out << pending();
   buffer_.clear();
 }
 
-void JsonWriter::start_entry() {
-  const bool needs_comma = std::exchange(follows_entry_, true);
-  if (std::exchange(follows_key_, false)) {
-    return;
-  }
-  if (needs_comma) {
-    buffer_ += ',';
-  }
+void JsonWriter::space_entry(bool after_comma) {
   if (depth_ > 0 && depth_ <= line_depth_ && !std::exchange(keeps_line_, false)) {
     start_line(depth_);
-  } else if (needs_comma && spaced_) {
-    buffer_ += ' ';
+  } else if (after_comma) {
+    buffer_.push_back(' ');
   }
 }
 
 void JsonWriter::start_line(int depth) {
-  buffer_ += '\n';
-  buffer_.append(2 * static_cast<std::size_t>(depth), ' ');
-}
-
-JsonWriter& JsonWriter::end_key() {
-  buffer_ += ':';
-  if (spaced_) {
-    buffer_ += ' ';
-  }
-  follows_key_ = true;
-  return *this;
+  const std::size_t indent = 2 * static_cast<std::size_t>(depth);
+  buffer_.push_back('\n');
+  std::fill_n(extend(indent), indent, ' ');
 }
 
 void JsonWriter::literal(std::string_view word) {
   start_entry();
-  buffer_ += word;
+  word.copy(extend(word.size()), word.size());
 }
 
 void JsonWriter::open(char bracket) {
   start_entry();
-  buffer_ += bracket;
+  buffer_.push_back(bracket);
   ++depth_;
   follows_entry_ = false;
 }
@@ -121,7 +92,7 @@ void JsonWriter::close(char bracket) {
   if (follows_entry_ && depth_ <= line_depth_) {
     start_line(depth_ - 1);
   }
-  buffer_ += bracket;
+  buffer_.push_back(bracket);
   --depth_;
   follows_entry_ = true;
 }

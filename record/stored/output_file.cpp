@@ -26,15 +26,12 @@ OutputFile::~OutputFile() {
   close(descriptor_);
 }
 
-void OutputFile::drain(std::string& bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
-    if (written >= 0) {
-      bytes.erase(0, written);
-    } else if (errno != EINTR) {
-      fail();
-    }
+std::size_t OutputFile::write_some(std::string_view bytes) {
+  const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+  if (written < 0 && errno != EINTR) {
+    fail();
   }
+  return written < 0 ? 0 : written;
 }
 
 void OutputFile::sync() {
@@ -60,7 +57,7 @@ class OutputFileBuffer : public std::streambuf {
   std::streamsize xsputn(const char* bytes, std::streamsize count) override {
     pending_.append(bytes, count);
     if (pending_.size() >= drain_bytes) {
-      file_.drain(pending_);
+      sync();
     }
     return count;
   }
@@ -68,8 +65,10 @@ class OutputFileBuffer : public std::streambuf {
     pending_ += traits_type::to_char_type(letter);
     return letter;
   }
-  int sync() override {
-    file_.drain(pending_);
+  int sync() final {
+    while (!pending_.empty()) {
+      pending_.erase(0, file_.write_some(pending_));
+    }
     return 0;
   }
 

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
-#include <string>
+#include <string_view>
 
 namespace fabric_probe::stored {
 
@@ -14,8 +15,8 @@ class OutputFile {
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
 
-  /// Takes from `bytes` what it writes, so that after a full disk the next call carries on with no gap.
-  void drain(std::string& bytes);
+  /// How many of the bytes it wrote.
+  std::size_t write_some(std::string_view bytes);
   void sync();
 
  private:

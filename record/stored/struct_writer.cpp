@@ -71,7 +71,7 @@ void StructWriter::write(UtcTime time) {
 }
 
 void StructWriter::write(const PciAddress& address) {
-  text(to_text(address));
+  plain_text(to_text(address));
 }
 
 void StructWriter::write(const Gid& gid) {

@@ -52,7 +52,7 @@ class StructWriter : public JsonWriter {
   template <typename Value>
   void write(const Value& value) {
     if constexpr (SpelledEnum<Value>) {
-      text(name_of(value));
+      plain_text(name_of(value));
     } else if constexpr (std::is_unsigned_v<Value>) {
       count(value);
     } else if constexpr (is_optional<Value>) {

@@ -16,7 +16,7 @@ std::string encode_message(const Message& message) {
   json.key("body");
   std::visit([&](const auto& body) { json.write(body); }, message);
   json.close_object();
-  return std::move(json.buffer());
+  return std::string(json.pending());
 }
 
 template <typename Message, std::size_t Type = 0>
