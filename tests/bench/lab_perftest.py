@@ -3,7 +3,7 @@
 import argparse
 import itertools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from statistics import median
 import benchmark
 from lab import DEVICES, NODES, Lab, LabError
 from perftest import Route, write_gbps, write_latency_us
-from probe import Json, Launch, Probe
+from probe import Launch, Probe
 
 ROUTE = Route("n0", "n1", "rxe0")
 LINK = "n0:rxe0:1"
@@ -86,10 +86,14 @@ def shaped(lab: Lab, folder: Path, runs: int) -> list[Figure]:
     ]
 
 
-def median_over_flows(probe: Probe, value: Callable[[Json], float]) -> float:
+def median_over_flows(probe: Probe, measurement: str, field: str) -> float:
     """From the samples on ROUTE, since a link's reported figure favours its best flow and perftest's cannot."""
     sender = list(probe.report.links).index(LINK)
-    return median(value(flow) for flow in probe.flows() if flow["plan"]["sender"]["link"] == sender)
+    samples = [flow.get("measured", {}) for flow in probe.flows() if flow["plan"]["sender"]["link"] == sender]
+    values = [sample[measurement][field] for sample in samples if measurement in sample]
+    if not values:
+        raise LabError(f"{LINK} has no {measurement} sample; the run is kept in {benchmark.keep(probe)}")
+    return median(values)
 
 
 def unshaped(lab: Lab, folder: Path, runs: int) -> list[Figure]:
@@ -101,8 +105,8 @@ def unshaped(lab: Lab, folder: Path, runs: int) -> list[Figure]:
         rates.append(1000 * write_gbps(lab, ROUTE, "-s", MESSAGE_BYTES, "-q", QUEUE_PAIRS, "-t", DEPTH, "-n", 500))
         latencies.append(write_latency_us(lab, ROUTE, iterations=1000))
     lab.heal()
-    our_rates = [1000 * median_over_flows(probe, lambda flow: flow["measured"]["throughput"]["gbps"]) for probe in probes]
-    our_latencies = [median_over_flows(probe, lambda flow: flow["measured"]["latency"]["p50"]) for probe in probes]
+    our_rates = [1000 * median_over_flows(probe, "throughput", "gbps") for probe in probes]
+    our_latencies = [median_over_flows(probe, "latency", "p50_us") for probe in probes]
     return [
         Figure("unshaped Mb/s", our_rates, rates, lowest=0.95),
         Figure("median latency, us", our_latencies, latencies, highest=1.1),

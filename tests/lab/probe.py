@@ -126,7 +126,7 @@ class Probe:
         """The samples in the journal so far."""
         journal = self.run_folder / "record.jsonl"
         whole_lines = journal.read_bytes().split(b"\n")[:-1] if journal.exists() else []
-        return [entry["flow"] for entry in map(json.loads, whole_lines) if "flow" in entry]
+        return [entry for entry in map(json.loads, whole_lines) if entry.get("kind") == "flow"]
 
     def await_flows(self) -> None:
         """Returns once the first round is in the journal, which is while the second is on the wire."""
