@@ -30,8 +30,8 @@ class BrokenPort(LabCase):
         self.lab.fault("flap", "n2:rxe0:1")
         probe.finish()
 
-        blame = Blame("flapping", "link", "suspect", ("n2:rxe0:1",))
-        self.assert_outcome(probe, "suspect", [blame], ok_except("suspect", "n2:rxe0:1"))
+        blame = link_fault("flapping", "n2:rxe0:1", None)
+        self.assert_outcome(probe, "fault", [blame], ok_except("degraded", "n2:rxe0:1"))
         self.assert_nothing_left()
 
 
