@@ -85,6 +85,9 @@ CounterSet counter_changes(const CounterSet& before, const CounterSet& after) {
     const CounterValue& now = after[position];
     const CounterValue* earlier = same_counter_in(before, now.counter, position);
     matched += earlier != nullptr ? 1 : 0;
+    if (earlier != nullptr && (earlier->count | now.count) == 0 && !earlier->absent && !now.absent) {
+      continue;  // most error counters of most ports
+    }
     const CounterValue change =
         earlier != nullptr ? counter_change(*earlier, now) : CounterValue{now.counter, 0, Absence::unreadable};
     if (change.count != 0 || change.absent) {

@@ -69,6 +69,7 @@ void audit_version(const AuditView& view, const VersionField& field, const std::
     return;
   }
   std::vector<VersionTally::const_iterator> commonest;
+  commonest.reserve(tallies.size());
   for (const VersionTally& tally : tallies) {
     commonest.push_back(std::ranges::max_element(tally, {}, &VersionTally::value_type::second));
   }

@@ -151,6 +151,7 @@ void report_flaps(const AuditView& view, const FlapsByLink& flaps, Severity seve
       "Look in the switch's log for a reboot, a power loss or a change of configuration. The hosts need no work.",
       [&](LinkIndex link) { return describe_flap(view, link, flaps.at(link)); }};
   std::vector<LinkIndex> links;
+  links.reserve(flaps.size());
   for (const auto& [link, flap] : flaps) {
     links.push_back(link);
   }

@@ -34,6 +34,7 @@ struct FarGpu {
 
 void report_far_gpus(const AuditView& view, const std::map<LinkIndex, FarGpu>& far, Audit& audit) {
   std::vector<LinkIndex> links;
+  links.reserve(far.size());
   for (const auto& [link, gpu] : far) {
     links.push_back(link);
   }

@@ -92,6 +92,7 @@ void report_acs_redirect(const AuditView& view, Audit& audit) {
   const auto describe = [&](LinkIndex link) {
     const GpuInventory& gpu = *served_gpu(record, link, is_redirected);
     std::vector<std::string> bridges;
+    bridges.reserve(gpu.redirecting_bridges.size());
     for (const PciAddress& bridge : gpu.redirecting_bridges) {
       bridges.push_back(to_text(bridge));
     }

@@ -33,7 +33,7 @@ NodeInventory built_node(int index, int rails) {
                           .model = "ConnectX-7",
                           .firmware = "28.40.1000",
                           .driver_version = "24.10",
-                          .guid = 0xA000'0000ULL + static_cast<std::uint64_t>(index * 256 + rail),
+                          .guid = 0xA000'0000ULL + static_cast<std::uint64_t>(index) * 256 + rail,
                           .link_layer = LinkLayer::infiniband,
                           .state = PortState::active,
                           .physical_state = "LinkUp",

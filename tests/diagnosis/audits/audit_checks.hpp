@@ -26,7 +26,7 @@ inline std::string audit_findings(const RecordBuilder& built, const Baseline* ba
 inline std::string audit_gaps(const RecordBuilder& built) {
   std::string lines;
   for (const Gap& gap : audit_hosts(built.record, nullptr).gaps) {
-    lines += (gap.expected ? "expected " : "") + gap.what + ": " + gap.why + "\n";
+    lines.append(gap.expected ? "expected " : "").append(gap.what).append(": ").append(gap.why).append("\n");
   }
   return lines;
 }
