@@ -97,7 +97,29 @@ class PathFinder : public nlohmann::json_sax<Json> {
   std::string path_;
 };
 
+/// Each level costs the parser a hundred bytes, so a large file of brackets alone would exhaust memory.
+void refuse_deep_nesting(std::string_view text, std::string_view file_name, std::size_t line) {
+  constexpr int deepest = 64;
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    line += letter == '\n' ? 1 : 0;
+    if (in_string) {
+      in_string = letter != '"';
+      at += letter == '\\' ? 1 : 0;
+    } else if (letter == '"') {
+      in_string = true;
+    } else if (letter == ']' || letter == '}') {
+      --depth;
+    } else if ((letter == '[' || letter == '{') && ++depth > deepest) {
+      throw InputError(file_name, line, fmt::format("nested deeper than the limit of {} levels", deepest));
+    }
+  }
+}
+
 Json parse_json(std::string_view text, std::string_view file_name, std::size_t first_line) {
+  refuse_deep_nesting(text, file_name, first_line);
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {

@@ -29,6 +29,7 @@ constexpr auto latency_words = word_list("lat", "latency");
 constexpr auto side_figure_words =
     word_list("peak", "min", "max", "std", "stdev", "stddev", "expected", "link", "line", "p95", "p99");
 constexpr std::size_t longest_header_bytes = 4096;
+constexpr std::size_t most_header_tries = 200'000;  // so that a large file of prose is refused quickly
 
 bool is_ascii_word_letter(char letter) {
   return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || (letter >= '0' && letter <= '9');
@@ -167,12 +168,14 @@ bool could_be_header(std::string_view line) {
 /// Columns set apart by blanks alone are tried last, since a sentence in a banner can pass for such a header.
 std::optional<PairsHeader> find_header_split_by(std::string_view separators, std::string_view text,
                                                 std::string_view file_name) {
-  for (std::size_t number = 1; !text.empty(); ++number) {
+  std::size_t tries_left = most_header_tries;
+  for (std::size_t number = 1; !text.empty() && tries_left > 0; ++number) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
     for (const char separator : could_be_header(line) ? separators : "") {
       CsvRows row(line.substr(line.starts_with('#') ? 1 : 0), separator);
       row.next();
+      tries_left -= tries_left > 0 ? 1 : 0;
       if (auto header = read_as_header({.line = number, .separator = separator, .cells = row.cells()}, file_name)) {
         return header;
       }

@@ -3,7 +3,9 @@
 #include <arpa/inet.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <ctime>
 
 #include "record/text.hpp"
@@ -31,6 +33,25 @@ CounterSet read_counter_names(const JsonValue& names) {
     counters[index].counter = read_counter_name(names.item(index));
   }
   return counters;
+}
+
+/// RFC 3339, in any zone.
+std::optional<UtcTime> parse_stored_time(std::string text) {
+  std::ranges::replace(text, 'T', ' ');
+  std::tm parts{};
+  const char* const fraction = strptime(text.c_str(), "%Y-%m-%d %H:%M:%S", &parts);
+  if (fraction == nullptr) {
+    return std::nullopt;
+  }
+  const char* const zone = *fraction == '.' ? fraction + 1 + std::strspn(fraction + 1, "0123456789") : fraction;
+  const char* const end = strptime(zone, "%z", &parts);
+  if (end == nullptr || *end != '\0') {
+    return std::nullopt;
+  }
+  const std::chrono::seconds ahead_of_utc(parts.tm_gmtoff);
+  const Seconds part_second(parse_number("0" + std::string(fraction, zone)).value_or(0));
+  return UtcTime(std::chrono::seconds(timegm(&parts)) - ahead_of_utc) +
+         std::chrono::round<std::chrono::milliseconds>(part_second);
 }
 
 }  // namespace
@@ -81,14 +102,11 @@ void StructReader::fill(const JsonValue& json, Micros& time, const FieldRule& /*
 }
 
 void StructReader::fill(const JsonValue& json, UtcTime& time, const FieldRule& /*rule*/) {
-  std::tm parts{};
-  const char* const after_seconds = strptime(json.text().c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
-  const std::string rest = after_seconds == nullptr ? "" : after_seconds;
-  const auto fraction = parse_number("0" + rest.substr(0, rest.size() - 1));
-  if (!rest.ends_with('Z') || !fraction || *fraction >= 1) {
-    json.fail_expecting("a UTC time such as \"2026-01-31T23:59:59.000Z\"");
+  const auto parsed = parse_stored_time(json.text());
+  if (!parsed) {
+    json.fail_expecting("a time such as \"2026-01-31T23:59:59.000Z\"");
   }
-  time = UtcTime(std::chrono::seconds(timegm(&parts))) + std::chrono::milliseconds(std::lround(*fraction * 1000));
+  time = *parsed;
 }
 
 void StructReader::fill(const JsonValue& json, std::string& value, const FieldRule& /*rule*/) {

@@ -186,8 +186,22 @@ TEST(BaselineFile, MistakesAreNamedWithTheirLine) {
   EXPECT_THAT(baseline_refusal("391.25", "\"fast\""), StartsWith("b.json:15: links[0].tx_gbps: must be a number"));
   EXPECT_THAT(baseline_refusal("0xb8ce", "0xzzce"), StartsWith("b.json:15: links[0].guid: must be hexadecimal"));
   EXPECT_EQ(baseline_refusal(R"("host": "n1", )", ""), "b.json:16: links[1]: \"host\" is missing");
-  EXPECT_THAT(baseline_refusal("2026-01-31T", "yesterday "), StartsWith("b.json:2: approved: must be a UTC time"));
+  EXPECT_THAT(baseline_refusal("2026-01-31T", "yesterday "), StartsWith("b.json:2: approved: must be a time"));
   EXPECT_THAT(baseline_refusal("-baseline", "-journal"), StartsWith("b.json:1: format: must be"));
+}
+
+TEST(BaselineFile, TimeInAnyZoneIsTheSameMoment) {
+  const std::string sample = stored_sample("baseline-v1.json");
+  for (const char* time : {"2026-01-31 23:59:59.25+00:00", "2026-02-01T05:29:59.250000+0530"}) {
+    EXPECT_EQ(parse_baseline(edited(sample, "2026-01-31T23:59:59.250Z", time), "b.json").approved,
+              parse_baseline(sample, "b.json").approved);
+  }
+}
+
+TEST(BaselineFile, EndlessNestingIsRefusedAndBracketsInTextAreNot) {
+  const std::string brackets(100, '[');
+  EXPECT_THAT(baseline_refusal("0.97", brackets), StartsWith("b.json:4: nested deeper than the limit"));
+  EXPECT_EQ(baseline_refusal("n1", "\\\"" + brackets), "accepted");
 }
 
 TEST(Wire, DamagedMessagesAreRefused) {
