@@ -29,3 +29,4 @@ fp_add_tests(reports fp_reports)
 fp_add_tests(runner fp_runner)
 
 add_subdirectory(fuzz)
+add_subdirectory(bench)

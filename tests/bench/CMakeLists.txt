@@ -1,0 +1,17 @@
+find_package(benchmark REQUIRED)
+find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
+
+# bench_NAME, from NAME.cpp; `./dev bench` runs every such program.
+function(fp_add_benchmark name)
+  cmake_parse_arguments(PARSE_ARGV 1 with "" "" "SOURCES;LIBRARIES")
+  add_executable(bench_${name} ${name}.cpp ${with_SOURCES})
+  target_link_libraries(bench_${name} PRIVATE fp_options ${with_LIBRARIES})
+endfunction()
+
+add_library(fp_simulated_run STATIC ../runner/simulated/simulated_run.cpp)
+target_link_libraries(fp_simulated_run PUBLIC fp_runner)
+
+fp_add_benchmark(accuracy SOURCES accuracy_cases.cpp accuracy_score.cpp LIBRARIES fp_simulated_run Boost::program_options)
+fp_add_benchmark(scale LIBRARIES fp_simulated_run benchmark::benchmark_main)
+fp_add_benchmark(scale_run LIBRARIES fp_test_support nlohmann_json::nlohmann_json)
+target_compile_definitions(bench_scale_run PRIVATE FABRIC_PROBE_PROGRAM="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/fabric-probe")
