@@ -105,7 +105,7 @@ InkedText gpu_remarks(const GpuInventory& gpu, const PortInventory& port) {
     remarks.push_back(port.state == PortState::down ? "the port is down" : "the port is not active");
   }
   if (gpu.distance == Distance::sys) {
-    remarks.emplace_back("crosses sockets");
+    remarks.emplace_back("no port on its socket or NUMA node");
   }
   for (const PciAddress& bridge : gpu.redirecting_bridges) {
     remarks.push_back("ACS redirect on " + to_text(bridge));

@@ -22,7 +22,7 @@ function(fp_add_tests folder)
 endfunction()
 
 fp_add_tests(record fp_record nlohmann_json::nlohmann_json)
-fp_add_tests(topology fp_topology)
+fp_add_tests(topology fp_topology nlohmann_json::nlohmann_json)
 fp_add_tests(probes fp_probes)
 fp_add_tests(diagnosis fp_diagnosis)
 fp_add_tests(reports fp_reports)

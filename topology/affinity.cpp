@@ -102,14 +102,16 @@ void apply_overrides(Machine& machine, std::span<const GpuOverride> overrides, s
   }
 }
 
+bool shares_switch_with_gpu(const Adapter& adapter, std::span<const PciFunction> gpus) {
+  return std::ranges::any_of(gpus,
+                             [&](const PciFunction& gpu) { return common_bridges(gpu.place, adapter.place) > 0; });
+}
+
 /// Alone on a switch just as deep as those where its like sit beside GPUs: a rail whose GPU has dropped off the bus.
 bool lost_its_gpu(const Adapter& adapter, const Adapter& rail, std::span<const PciFunction> gpus) {
-  const auto has_gpu = [&](const Adapter& candidate) {
-    return std::ranges::any_of(gpus,
-                               [&](const PciFunction& gpu) { return common_bridges(gpu.place, candidate.place) > 0; });
-  };
   return !adapter.kind.empty() && adapter.kind == rail.kind &&
-         adapter.place.bridges.size() == rail.place.bridges.size() && has_gpu(rail) && !has_gpu(adapter);
+         adapter.place.bridges.size() == rail.place.bridges.size() && shares_switch_with_gpu(rail, gpus) &&
+         !shares_switch_with_gpu(adapter, gpus);
 }
 
 void exclude_unchosen(std::vector<Adapter>& adapters, std::span<const PciFunction> gpus,
@@ -120,22 +122,23 @@ void exclude_unchosen(std::vector<Adapter>& adapters, std::span<const PciFunctio
   }
   const std::vector<Gbps> speeds = rated_speeds(adapters);
   Gbps fastest_chosen;
+  bool built_for_gpus = false;
   for (const std::size_t index : chosen) {
     fastest_chosen = std::max(fastest_chosen, speeds[index]);
+    built_for_gpus = built_for_gpus || shares_switch_with_gpu(adapters[index], gpus);
   }
   for (std::size_t index = 0; index < adapters.size(); ++index) {
     Adapter& adapter = adapters[index];
-    // Where the GPUs' nearest are all slower than this port, it is the fabric that the user means.
-    const bool outruns_rails =
-        adapter.port.state == PortState::active && speeds[index] > fastest_chosen && fastest_chosen > Gbps{};
+    // Where a slow port merely happens to be nearest, the fast one is still the fabric that the user means.
+    const bool outruns_rails = !built_for_gpus && adapter.port.state == PortState::active &&
+                               speeds[index] > fastest_chosen && fastest_chosen > Gbps{};
     if (adapter.port.use != PortUse::rail || chosen.contains(index) || outruns_rails ||
         std::ranges::any_of(chosen, [&](std::size_t rail) { return lost_its_gpu(adapter, adapters[rail], gpus); })) {
       continue;
     }
     set_port_use(adapter, PortUse::storage_or_management,
-                 speeds[index] < fastest_chosen && speeds[index] > Gbps{}
-                     ? "slower than the GPUs' adapters, and no GPU's first choice"
-                     : "no GPU's first choice");
+                 speeds[index] < fastest_chosen && speeds[index] > Gbps{} ? "slower than the ports that serve the GPUs"
+                                                                          : "every GPU has a nearer or better port");
   }
 }
 

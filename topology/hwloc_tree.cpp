@@ -17,15 +17,13 @@ namespace fs = std::filesystem;
 /// hwloc takes its root folder from the environment, so only one load may be under way.
 std::mutex hwloc_load_mutex;
 
-/// Packages, NUMA nodes and PCI only: caches, cores and distances take most of the time and tell us nothing.
-HwlocTree new_lean_tree() {
+/// With the whole PCI tree, and the processors that this job may not use.
+HwlocTree new_hwloc_tree() {
   skip_hwloc_plugins();
   hwloc_topology_t raw = nullptr;
   if (hwloc_topology_init(&raw) != 0) {
     return nullptr;
   }
-  hwloc_topology_set_cache_types_filter(raw, HWLOC_TYPE_FILTER_KEEP_NONE);
-  hwloc_topology_set_type_filter(raw, HWLOC_OBJ_CORE, HWLOC_TYPE_FILTER_KEEP_NONE);
   hwloc_topology_set_type_filter(raw, HWLOC_OBJ_BRIDGE, HWLOC_TYPE_FILTER_KEEP_ALL);
   hwloc_topology_set_type_filter(raw, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_ALL);
   unsigned long flags = HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED;
@@ -37,10 +35,13 @@ HwlocTree new_lean_tree() {
 }
 
 HwlocTree load_from_kernel() {
-  HwlocTree tree = new_lean_tree();
+  HwlocTree tree = new_hwloc_tree();
   if (!tree) {
     return nullptr;
   }
+  // Caches and cores take most of the time, and tell us nothing.
+  hwloc_topology_set_cache_types_filter(tree.get(), HWLOC_TYPE_FILTER_KEEP_NONE);
+  hwloc_topology_set_type_filter(tree.get(), HWLOC_OBJ_CORE, HWLOC_TYPE_FILTER_KEEP_NONE);
   // MPI may have loaded the plugins already. The x86 component would move this thread to every core in turn.
   for (const char* component : {"x86", "pci", "opencl", "gl", "cuda", "nvml", "rsmi", "levelzero"}) {
     hwloc_topology_set_components(tree.get(), HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
@@ -114,7 +115,7 @@ HwlocTree hwloc_of_sysfs(const fs::path& root) {
 
 HwlocTree hwloc_of_xml(const std::string& xml) {
   const std::scoped_lock lock(hwloc_load_mutex);
-  HwlocTree tree = new_lean_tree();
+  HwlocTree tree = new_hwloc_tree();
   const bool loaded =
       tree && hwloc_topology_set_type_filter(tree.get(), HWLOC_OBJ_OS_DEVICE, HWLOC_TYPE_FILTER_KEEP_ALL) == 0 &&
       hwloc_topology_set_xmlbuffer(tree.get(), xml.c_str(), static_cast<int>(xml.size() + 1)) == 0 &&

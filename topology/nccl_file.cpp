@@ -34,6 +34,12 @@ std::optional<Gbps> nccl_pcie_rate(const pugi::xml_node& pci) {
   return pcie_line_rate({*speed, static_cast<int>(*lanes)});
 }
 
+/// NCCL's socket transport lists ordinary interfaces too, always with these values.
+bool is_socket_net(const pugi::xml_node& net) {
+  return xml_number(net, "port", 10) == 0U && xml_number(net, "maxconn", 10) == 65536U &&
+         net.attribute("gdr").as_int() == 0;
+}
+
 /// One adapter for each <net> under `holder`. Files written by hand name none, and get one nameless adapter.
 void add_nccl_adapters(const pugi::xml_node& holder, const Adapter& card, Machine& machine) {
   const std::size_t before = machine.adapters.size();
@@ -43,6 +49,12 @@ void add_nccl_adapters(const pugi::xml_node& holder, const Adapter& card, Machin
       port.device = net.attribute("name").value();
       port.number = std::max(net.attribute("port").as_int(), 1);
       port.guid = xml_number(net, "guid", 16).value_or(0);
+      if (is_socket_net(net)) {
+        port.use = PortUse::storage_or_management;
+        port.use_reason = "a TCP interface, not an RDMA port";
+        port.supports_rc = false;
+        port.guid = 0;
+      }
       if (port.family == DriverFamily::other) {
         port.family = driver_family_of(port.device);
       }

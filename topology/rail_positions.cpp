@@ -82,16 +82,24 @@ std::vector<Layout> group_layouts(std::span<const NodeInventory> nodes, std::spa
   return layouts;
 }
 
-/// Pairing two slots at all outweighs a few coincidences of address between unlike machines, but not many.
-int likeness(const LayoutSlot& a, const LayoutSlot& b) {
+/// Between machines of one type an address settles it. Between others it may be a coincidence, and counts for less
+/// than leaving a port unpaired.
+int likeness(const LayoutSlot& a, const LayoutSlot& b, bool one_type) {
   constexpr int for_pairing = 5;
-  return for_pairing + (a.same_address(b) ? 2 : 0) + (a.root_port && a.root_port == b.root_port ? 1 : 0) +
+  const int for_address = one_type ? 100 : 2;
+  return for_pairing + (a.same_address(b) ? for_address : 0) + (a.root_port && a.root_port == b.root_port ? 1 : 0) +
          (a.gpu && a.gpu == b.gpu ? 1 : 0);
+}
+
+std::size_t count_same_addresses(const Layout& a, const Layout& b) {
+  return static_cast<std::size_t>(std::ranges::count_if(a.slots, [&](const LayoutSlot& slot) {
+    return std::ranges::any_of(b.slots, [&](const LayoutSlot& other) { return slot.same_address(other); });
+  }));
 }
 
 struct Alignment {
   int score = 0;
-  std::size_t same_addresses = 0;
+  bool one_type = false;          // most addresses are the same
   bool by_address_alone = false;  // one layout is the other with ports missing
   std::vector<int> positions;     // for each slot
 };
@@ -100,20 +108,24 @@ struct Alignment {
 Alignment align(const Layout& layout, const Layout& placed) {
   const std::size_t rows = layout.slots.size();
   const std::size_t columns = placed.slots.size();
+  const std::size_t same_addresses = count_same_addresses(layout, placed);
+  const bool one_type = same_addresses * 2 > std::min(rows, columns);
   std::vector<int> table((rows + 1) * (columns + 1));
   const auto best = [&](std::size_t row, std::size_t column) -> int& { return table[row * (columns + 1) + column]; };
   const auto if_paired = [&](std::size_t row, std::size_t column) {
-    return likeness(layout.slots[row], placed.slots[column]) + best(row + 1, column + 1);
+    return likeness(layout.slots[row], placed.slots[column], one_type) + best(row + 1, column + 1);
   };
   for (std::size_t row = rows; row-- > 0;) {
     for (std::size_t column = columns; column-- > 0;) {
       best(row, column) = std::max({if_paired(row, column), best(row + 1, column), best(row, column + 1)});
     }
   }
-  Alignment alignment{.score = best(0, 0), .positions = std::vector(rows, no_rail)};
+  Alignment alignment{.score = best(0, 0),
+                      .one_type = one_type,
+                      .by_address_alone = same_addresses == std::min(rows, columns),
+                      .positions = std::vector(rows, no_rail)};
   for (std::size_t row = 0, column = 0; row < rows && column < columns;) {
     if (best(row, column) == if_paired(row, column)) {
-      alignment.same_addresses += layout.slots[row].same_address(placed.slots[column]) ? 1 : 0;
       alignment.positions[row++] = placed.slots[column++].position;
     } else if (best(row, column) == best(row + 1, column)) {
       ++row;
@@ -121,7 +133,6 @@ Alignment align(const Layout& layout, const Layout& placed) {
       ++column;
     }
   }
-  alignment.by_address_alone = alignment.same_addresses == std::min(rows, columns);
   return alignment;
 }
 
@@ -148,10 +159,9 @@ class PositionTable {
       take(layout, layout.slots[at], best.positions[at]);
     }
     // Among otherwise equal machines, another model in another slot is no stand-in for a missing rail.
-    const bool like_machine = best.same_addresses * 2 > layout.slots.size();
     for (LayoutSlot& slot : layout.slots) {
       for (int position = 0; position < size() && slot.position == no_rail; ++position) {
-        if (!like_machine || models_[position] == slot.model) {
+        if (!best.one_type || models_[position] == slot.model) {
           take(layout, slot, position);
         }
       }
