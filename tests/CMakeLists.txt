@@ -26,7 +26,7 @@ fp_add_tests(topology fp_topology nlohmann_json::nlohmann_json)
 fp_add_tests(probes fp_probes)
 fp_add_tests(diagnosis fp_diagnosis)
 fp_add_tests(reports fp_reports)
-fp_add_tests(runner fp_runner)
+fp_add_tests(runner fp_runner nlohmann_json::nlohmann_json)
 
 add_subdirectory(fuzz)
 add_subdirectory(bench)
