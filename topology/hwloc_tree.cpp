@@ -82,6 +82,8 @@ std::optional<int> numa_node_at(hwloc_topology& tree, const hwloc_obj& anchor) {
 
 void skip_hwloc_plugins() {
   setenv("HWLOC_PLUGINS_PATH", "", 0);
+  // Wrong firmware tables would earn a page of advice from every rank. We take the kernel's word on NUMA anyway.
+  setenv("HWLOC_HIDE_ERRORS", "2", 0);
 }
 
 HwlocTree hwloc_of_this_machine() {
