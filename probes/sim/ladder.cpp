@@ -15,7 +15,7 @@ Breakdown unanswered(FlowStage stage, Seconds active = {}) {
            .completion_status = retry_exceeded_status,
            .detail = "transport retry counter exceeded"},
           active,
-          active + retry_exhaustion};
+          (stage == FlowStage::bandwidth ? lead_in : Seconds{0}) + active + retry_exhaustion};
 }
 
 bool partitions_match(std::uint16_t first, std::uint16_t second) {
@@ -23,12 +23,15 @@ bool partitions_match(std::uint16_t first, std::uint16_t second) {
   return (first | full_member) == (second | full_member) && ((first | second) & full_member) != 0;
 }
 
+bool rails_meet(const Fabric& fabric, PortId first, PortId second) {
+  return !fabric.scenario().isolated_rails || fabric.rail_of(first) == fabric.rail_of(second);
+}
+
 bool reaches(const Fabric& fabric, const Flow& flow) {
   const PortId from = flow.sender.port;
   const PortId to = flow.receiver.port;
   return flow.sender.routable_gid && flow.receiver.routable_gid &&
-         partitions_match(flow.sender.pkey, flow.receiver.pkey) &&
-         (!fabric.scenario().isolated_rails || fabric.rail_of(from) == fabric.rail_of(to)) &&
+         partitions_match(flow.sender.pkey, flow.receiver.pkey) && rails_meet(fabric, from, to) &&
          loss_between(fabric, from, to) < hopeless_loss && loss_between(fabric, to, from) < hopeless_loss;
 }
 
@@ -69,6 +72,12 @@ double loss_between(const Fabric& fabric, PortId from, PortId to) {
   const Port& sender = fabric.port(from);
   const Port& receiver = fabric.port(to);
   return 1 - (1 - sender.tx.loss) * (1 - receiver.rx.loss) * (1 - std::max(sender.beyond.loss, receiver.beyond.loss));
+}
+
+bool neighbours_resolve(const Fabric& fabric, PortId first, PortId second) {
+  return fabric.scenario().link_layer != LinkLayer::ethernet ||
+         (rails_meet(fabric, first, second) && loss_between(fabric, first, second) < 1 &&
+          loss_between(fabric, second, first) < 1);
 }
 
 std::optional<Breakdown> breakdown_of(const Fabric& fabric, const Flow& flow, Seconds start) {

@@ -8,8 +8,8 @@ namespace fabric_probe::sim {
 
 /// The small writes, latency test and warm-up before the timed window.
 inline constexpr Seconds lead_in{0.08};
-/// Seven time-outs of 67 ms.
-inline constexpr Seconds retry_exhaustion{0.47};
+/// Seven time-outs of 134 ms, as the engine sets them.
+inline constexpr Seconds retry_exhaustion{0.94};
 inline constexpr int retry_exceeded_status = 12;
 
 struct Breakdown {
@@ -20,6 +20,9 @@ struct Breakdown {
 
 /// The rung at which a flow that starts at this time fails, if it does.
 std::optional<Breakdown> breakdown_of(const Fabric& fabric, const Flow& flow, Seconds start);
+
+/// On RoCE, whether each end can learn the other's Ethernet address. Without it they cannot even connect.
+bool neighbours_resolve(const Fabric& fabric, PortId first, PortId second);
 
 /// The share of packets that are lost on the way.
 double loss_between(const Fabric& fabric, PortId from, PortId to);

@@ -19,6 +19,7 @@ constexpr Seconds cuda_start_time{1};
 constexpr Seconds snapshot_time{0.05};
 constexpr Seconds prepare_time{0.01};
 constexpr Seconds connect_time{0.02};
+constexpr Seconds resolution_timeout{1};
 constexpr Seconds finish_time{0.03};
 constexpr std::uint64_t least_locked_bytes = mebibyte / 4;
 constexpr std::uint64_t buffer_bytes = 8 * mebibyte;
@@ -242,6 +243,8 @@ std::vector<PreparedEnd> SimulatedNode::prepare(const PrepareRequest& request) {
 }
 
 std::vector<ConnectedEnd> SimulatedNode::connect(const ConnectRequest& request) {
+  took_ = connect_time;
+  std::vector<ConnectedEnd> connected(ends_.size());
   for (std::size_t index = 0; index < ends_.size(); ++index) {
     End& end = ends_[index];
     CounterBank& counters = adapters_[end.port].counters;
@@ -250,10 +253,16 @@ std::vector<ConnectedEnd> SimulatedNode::connect(const ConnectRequest& request) 
     if (const auto& peer = request.peers.at(index); peer && end.prepared) {
       end.peer() = load_terminal(fabric_, *peer);
       end.connected = true;
+      if (!neighbours_resolve(fabric_, end.own().port, end.peer().port)) {
+        took_ = resolution_timeout;
+        connected[index].failure = {.stage = FlowStage::addressing,
+                                    .cause = FailureCause::no_answer,
+                                    .seen_at = end.role,
+                                    .detail = "ibv_modify_qp: Connection timed out"};
+      }
     }
   }
-  took_ = connect_time;
-  return std::vector<ConnectedEnd>(ends_.size());
+  return connected;
 }
 
 void SimulatedNode::offer(const MeasureRequest& request, Traffic& traffic) const {
@@ -277,8 +286,16 @@ MeasuredEnd SimulatedNode::run(End& end) {
       adapter.carried_host_flow = true;
     }
   }
+  const Seconds start = clock_.since_first_flow();
+  const bool went_down = outcome.failure && fabric_.down_during(adapter.id, start, start + outcome.took);
+  if (went_down) {
+    outcome.failure = {.stage = outcome.failure->stage,
+                       .cause = FailureCause::port_down,
+                       .seen_at = end.role,
+                       .detail = "the port went down"};
+  }
   if (end.role == FlowRole::receiver) {
-    return {};
+    return {.failure = went_down ? outcome.failure : std::nullopt};
   }
   const double disturbed_share = std::exchange(adapter.has_sent, true) ? 1 : fabric_.port(adapter.id).first_flow_share;
   const FlowMeasurement measured = measurement_of(fabric_.scenario(), end.flow, outcome, disturbed_share);

@@ -19,6 +19,8 @@ void start_round(Clock& clock, Traffic& traffic) {
   traffic.begin_round(clock.since_first_flow());
 }
 
+}  // namespace
+
 class SimulatedCluster final : public Cluster {
  public:
   explicit SimulatedCluster(const Fabric& fabric) : traffic_(fabric) {
@@ -103,7 +105,6 @@ class LoneNode final : public Node {
   SimulatedNode node_;
 };
 
-}  // namespace
 }  // namespace sim
 
 struct Simulation::State {

@@ -180,7 +180,8 @@ TEST(SimulatedLadder, EachBreakageStopsAtItsOwnRung) {
            {R"("gid-index", "value": 9)", FlowStage::addressing, FailureCause::bad_gid},
            {R"("gid-index", "value": 1)", FlowStage::tiny_write, FailureCause::no_answer},
            {R"("pkey")", FlowStage::tiny_write, FailureCause::no_answer},
-           {R"("blackhole", "direction": "tx")", FlowStage::tiny_write, FailureCause::no_answer},
+           {R"("blackhole", "direction": "tx")", FlowStage::addressing, FailureCause::no_answer},
+           {R"("loss", "value": 0.6)", FlowStage::tiny_write, FailureCause::no_answer},
            {R"("crash")", FlowStage::tiny_write, FailureCause::no_answer},
            {R"("acs", "value": 0)", FlowStage::tiny_write, FailureCause::rejected},
            {R"("mtu")", FlowStage::full_write, FailureCause::no_answer},
@@ -195,6 +196,15 @@ TEST(SimulatedLadder, EachBreakageStopsAtItsOwnRung) {
     EXPECT_EQ(sample.failure->cause, each.cause) << each.fault;
     EXPECT_FALSE(rig.run({.from = 2, .to = 3, .gpu = true}).failure) << each.fault;
   }
+}
+
+TEST(SimulatedLadder, OnlyThePortThatFlapsKnowsWhyItsFlowBroke) {
+  TestRig rig(quiet_fabric(R"({"kind": "flap", "link": "n0:mlx5_0:1", "at": 0.3, "value": 0.5})"));
+  const FlowSample sample = rig.run({});
+  EXPECT_EQ(sample.failure.value().cause, FailureCause::port_down);
+  EXPECT_EQ(count_named(*sample.sender_counters, "link_downed"), 1U);
+  EXPECT_EQ(count_named(*sample.receiver_counters, "link_downed"), 0U);
+  EXPECT_FALSE(rig.run({}).failure) << "it is up again";
 }
 
 TEST(SimulatedLadder, OnIsolatedRailsASwappedCableReachesOnlyItsNewRail) {

@@ -65,8 +65,8 @@ std::vector<FlowSample> TestRig::run_together(const std::vector<RigFlow>& flows)
                    .flow_label = flow.label};
   });
   next_flow_id_ += flows.size();
-  take_step<ConnectedEnd, ConnectRequest>(cluster, ends, count,
-                                          [&](std::size_t end) { return prepared[end ^ 1].address; });
+  const auto connected = take_step<ConnectedEnd, ConnectRequest>(
+      cluster, ends, count, [&](std::size_t end) { return prepared[end ^ 1].address; });
   const auto measured = take_step<MeasuredEnd, MeasureRequest>(cluster, ends, count, [](std::size_t) { return true; });
   const auto finished = take_step<FinishedEnd, FinishRequest>(
       cluster, ends, count, [&](std::size_t end) { return measured[end ^ 1].bytes_to_verify; });
@@ -76,8 +76,8 @@ std::vector<FlowSample> TestRig::run_together(const std::vector<RigFlow>& flows)
     FlowSample& sample = samples.emplace_back(FlowSample{.measured = measured[end].measured,
                                                          .sender_counters = finished[end].counter_changes,
                                                          .receiver_counters = finished[end + 1].counter_changes});
-    for (const auto& failure :
-         {prepared[end].failure, prepared[end + 1].failure, measured[end].failure, finished[end + 1].failure}) {
+    for (const auto& failure : {prepared[end].failure, prepared[end + 1].failure, connected[end].failure,
+                                measured[end].failure, finished[end + 1].failure}) {
       sample.failure = sample.failure ? sample.failure : failure;
     }
   }
