@@ -16,6 +16,9 @@ struct Blame {
   Finding finding;
   std::vector<LinkIndex> culprits;  // where the cause lies; empty for a switch, rail or fabric
   std::vector<LinkIndex> affected;  // suffer from it, and are not to blame
+
+  /// The links that show it.
+  const std::vector<LinkIndex>& links() const { return culprits.empty() ? affected : culprits; }
 };
 
 /// Links with one symptom that one cause can explain.

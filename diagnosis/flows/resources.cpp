@@ -1,0 +1,72 @@
+#include <fmt/core.h>
+
+#include <map>
+
+#include "diagnosis/flows/stages.hpp"
+#include "record/text.hpp"
+
+namespace fabric_probe {
+namespace {
+
+Blame blame_untestable_nodes(const Inquiry& inquiry, FindingCode code, CauseClass cause_class,
+                             const std::map<NodeIndex, std::string>& reasons) {
+  constexpr std::size_t most_lines = 5;
+  Blame blame{{.code = code, .scope = Scope::node, .cause_class = cause_class, .severity = Severity::suspect}};
+  for (const auto& [node, reason] : reasons) {
+    blame.finding.hosts.push_back(inquiry.record.nodes[node].host);
+    if (blame.finding.evidence.size() < most_lines) {
+      blame.finding.evidence.push_back(fmt::format("{}: {}", inquiry.record.nodes[node].host, reason));
+    }
+  }
+  return blame;
+}
+
+void report_lost_nodes(Inquiry& inquiry) {
+  std::map<NodeIndex, std::string> reasons;
+  for (const LostNode& lost : inquiry.record.lost_nodes) {
+    reasons.try_emplace(lost.node, fmt::format("{}, {:.1f} s into the run", lost.reason, lost.at.count()));
+  }
+  if (reasons.empty()) {
+    return;
+  }
+  Blame blame = blame_untestable_nodes(inquiry, FindingCode::node_lost, CauseClass::unknown, reasons);
+  blame.finding.summary =
+      fmt::format("{} dropped out of the run; that says nothing about any link", list_some(blame.finding.hosts));
+  blame.finding.next_step =
+      "Check that the node is up, its management network, and its kernel log; then run the probe again.";
+  inquiry.blames.push_back(std::move(blame));
+}
+
+/// Reports the nodes at which flows failed for this cause.
+void report_shortage(Inquiry& inquiry, FailureCause cause, FindingCode code, std::string_view summary,
+                     std::string_view next_step) {
+  std::map<NodeIndex, std::string> reasons;
+  for (const FlowSample& flow : inquiry.record.flows) {
+    if (flow.failure && flow.failure->cause == cause) {
+      const LinkIndex link = end_of(flow.plan, flow.failure->seen_at).link;
+      reasons.try_emplace(inquiry.record.links[link].node, flow.failure->detail);
+      inquiry.explained[link] = true;
+    }
+  }
+  if (reasons.empty()) {
+    return;
+  }
+  Blame blame = blame_untestable_nodes(inquiry, code, CauseClass::config, reasons);
+  blame.finding.summary = fmt::format("{} could not be tested: {}", list_some(blame.finding.hosts), summary);
+  blame.finding.next_step = next_step;
+  inquiry.blames.push_back(std::move(blame));
+}
+
+}  // namespace
+
+void judge_resources(Inquiry& inquiry) {
+  report_lost_nodes(inquiry);
+  report_shortage(inquiry, FailureCause::memlock, FindingCode::memlock, "the locked-memory limit is too low",
+                  "Make `ulimit -l` unlimited inside the job: LimitMEMLOCK=infinity for slurmd or sshd, "
+                  "PropagateResourceLimitsExcept=MEMLOCK in Slurm, or IPC_LOCK for a container.");
+  report_shortage(inquiry, FailureCause::qp_exhausted, FindingCode::qp_exhausted,
+                  "the adapter refused to create queue pairs",
+                  "Find what holds them with `rdma resource show qp`, and check the job's RDMA cgroup limits.");
+}
+
+}  // namespace fabric_probe

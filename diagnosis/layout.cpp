@@ -1,0 +1,122 @@
+#include "diagnosis/layout.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+#include <string_view>
+#include <tuple>
+#include <unordered_map>
+
+#include "record/ceiling.hpp"
+#include "record/text.hpp"
+
+namespace fabric_probe {
+namespace {
+
+Standing standing_of(const PortInventory& port, const Thresholds& limits) {
+  if (port.state != PortState::active) {
+    return Standing::inactive;
+  }
+  if (!port.supports_rc) {
+    return Standing::no_rc;
+  }
+  // A software device states no true rate, and carries no management chatter: any steady traffic is another job's.
+  constexpr Gbps software_busy_rate{0.001};
+  const auto ceiling = wire_ceiling(port);
+  const Gbps busy_rate = ceiling ? *ceiling * limits.busy_share : software_busy_rate;
+  return port.background_traffic && *port.background_traffic > busy_rate ? Standing::busy : Standing::probed;
+}
+
+std::vector<LinkIndex> links_by_host_name(const RunRecord& record) {
+  std::vector<NodeIndex> nodes(record.nodes.size());
+  std::iota(nodes.begin(), nodes.end(), 0);
+  std::ranges::sort(nodes, natural_less, [&](NodeIndex node) -> std::string_view { return record.nodes[node].host; });
+  std::vector<std::uint32_t> rank(nodes.size());
+  for (std::uint32_t place = 0; place < nodes.size(); ++place) {
+    rank[nodes[place]] = place;
+  }
+  std::vector<LinkIndex> links(record.links.size());
+  std::iota(links.begin(), links.end(), 0);
+  std::ranges::stable_sort(links, {}, [&](LinkIndex link) { return rank[record.links[link].node]; });
+  return links;
+}
+
+/// Cuts a rail down to the links named by --link and the nearest others, which serve as their partners.
+void keep_asked_links(Layout& layout, std::vector<LinkIndex>& rail) {
+  std::vector<bool> keep(rail.size());
+  for (std::size_t at = 0; at < rail.size(); ++at) {
+    if (!layout.asked_for[rail[at]]) {
+      continue;
+    }
+    keep[at] = true;
+    std::vector<std::size_t> others;
+    for (std::size_t other = 0; other < rail.size(); ++other) {
+      if (!layout.asked_for[rail[other]]) {
+        others.push_back(other);
+      }
+    }
+    const auto last = others.begin() + static_cast<std::ptrdiff_t>(std::min(survey_partners, others.size()));
+    std::ranges::partial_sort(others, last, {}, [&](std::size_t other) {
+      return std::tuple(!layout.same_leaf(rail[at], rail[other]), std::max(at, other) - std::min(at, other), other);
+    });
+    std::for_each(others.begin(), last, [&](std::size_t other) { keep[other] = true; });
+  }
+  for (std::size_t at = 0; at < rail.size(); ++at) {
+    if (!keep[at]) {
+      layout.standing[rail[at]] = Standing::not_asked;
+    }
+  }
+  std::erase_if(rail, [&](LinkIndex link) { return layout.standing[link] == Standing::not_asked; });
+}
+
+}  // namespace
+
+std::vector<GpuIndex> usable_gpus(const RunRecord& record, LinkIndex link) {
+  std::vector<GpuIndex> usable;
+  const std::vector<GpuInventory>& gpus = record.node_of(link).gpus;
+  for (std::size_t gpu = 0; gpu < gpus.size() && record.header.settings.memory != MemoryChoice::host; ++gpu) {
+    if (gpus[gpu].usable() && gpus[gpu].port == record.links[link].port) {
+      usable.push_back(static_cast<GpuIndex>(gpu));
+    }
+  }
+  return usable;
+}
+
+Layout::Layout(const RunRecord& record)
+    : standing(record.links.size()),
+      asked_for(record.links.size()),
+      leaf(record.links.size()),
+      position(record.links.size()) {
+  const auto& only_links = record.header.settings.only_links;
+  const std::set<std::string> asked(only_links.begin(), only_links.end());
+  std::unordered_map<std::string_view, std::uint32_t> leaves;
+  std::vector<double> rate(record.links.size());
+  for (const LinkIndex index : links_by_host_name(record)) {
+    const Link& link = record.links[index];
+    const PortInventory& port = record.port_of(index);
+    standing[index] = standing_of(port, record.header.thresholds);
+    asked_for[index] = !asked.empty() && asked.contains(record.link_id(index));
+    rate[index] = port.software ? 0 : port.rate.value_or(Gbps{}).value;
+    if (link.switch_port) {
+      leaf[index] = leaves.try_emplace(link.switch_port->switch_name, leaves.size()).first->second;
+    }
+    rails.resize(std::max<std::size_t>(rails.size(), link.rail + 1));
+    if (standing[index] == Standing::probed) {
+      rails[link.rail].push_back(index);
+    } else if (!asked.empty() && !asked_for[index]) {
+      standing[index] = Standing::not_asked;
+    }
+  }
+  leaf_count = static_cast<std::uint32_t>(leaves.size());
+  for (std::vector<LinkIndex>& rail : rails) {
+    std::ranges::stable_sort(rail, {}, [&](LinkIndex link) { return std::pair(-rate[link], leaf[link]); });
+    if (!asked.empty()) {
+      keep_asked_links(*this, rail);
+    }
+    for (std::uint32_t at = 0; at < rail.size(); ++at) {
+      position[rail[at]] = at;
+    }
+  }
+}
+
+}  // namespace fabric_probe

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "record/run_record.hpp"
+
+namespace fabric_probe {
+
+/// Whether a link takes part in the probe.
+enum class Standing : std::uint8_t { probed, inactive, no_rc, busy, not_asked };
+
+/// Which links take part and how near they are to each other. The schedule and diagnosis share this one view.
+struct Layout {
+  explicit Layout(const RunRecord& record);
+
+  bool same_leaf(LinkIndex a, LinkIndex b) const { return leaf[a] && leaf[a] == leaf[b]; }
+  bool on_different_leaves(LinkIndex a, LinkIndex b) const { return leaf[a] && leaf[b] && leaf[a] != leaf[b]; }
+
+  std::vector<Standing> standing;                  // by link
+  std::vector<bool> asked_for;                     // by link: named by --link
+  std::vector<std::optional<std::uint32_t>> leaf;  // by link; absent without a map
+  std::uint32_t leaf_count = 0;
+  /// Each rail's probed links. Neighbours in the list have the same rate and share a leaf where they can; without a
+  /// map, host names stand in for nearness.
+  std::vector<std::vector<LinkIndex>> rails;
+  std::vector<std::uint32_t> position;  // by link: its place in that list
+};
+
+/// The GPUs whose memory this link can be probed from; none under `--memory host`.
+std::vector<GpuIndex> usable_gpus(const RunRecord& record, LinkIndex link);
+
+/// How many partners each link meets in each direction before a job.
+inline constexpr std::size_t survey_partners = 3;
+
+}  // namespace fabric_probe

@@ -1,0 +1,231 @@
+#include "diagnosis/link_figures.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "diagnosis/rates/rate_table.hpp"
+
+namespace fabric_probe {
+namespace {
+
+LinkStatus status_of_culprit(const Finding& finding) {
+  if (finding.code == FindingCode::down && finding.severity == Severity::fault) {
+    return LinkStatus::down;
+  }
+  if (finding.cause_class == CauseClass::config) {
+    return LinkStatus::affected;
+  }
+  if (finding.severity != Severity::fault) {
+    return LinkStatus::suspect;
+  }
+  if (finding.scope == Scope::path) {
+    return LinkStatus::affected;
+  }
+  return finding.code == FindingCode::unreachable ? LinkStatus::down : LinkStatus::degraded;
+}
+
+/// `ok` stands for "no finding" here; whether the link was tested is settled from its figures.
+std::vector<LinkStatus> statuses_from_findings(const Inquiry& inquiry) {
+  std::vector<LinkStatus> statuses(inquiry.record.links.size(), LinkStatus::ok);
+  for (const Blame& blame : inquiry.blames) {
+    if (blame.finding.severity == Severity::note) {
+      continue;
+    }
+    for (const LinkIndex link : blame.culprits) {
+      // With no third link, the cause of a bad path may well be either end.
+      const bool either_end = blame.finding.scope == Scope::path && blame.finding.cause_class != CauseClass::config &&
+                              inquiry.rail_of(link).size() < 3;
+      statuses[link] = std::max(statuses[link], either_end ? LinkStatus::suspect : status_of_culprit(blame.finding));
+    }
+    for (const LinkIndex link : blame.affected) {
+      const bool is_down = inquiry.layout.standing[link] == Standing::inactive;
+      statuses[link] = std::max(statuses[link], is_down ? LinkStatus::down : LinkStatus::affected);
+    }
+  }
+  return statuses;
+}
+
+class FigureMaker {
+ public:
+  FigureMaker(const Inquiry& inquiry, double noise)
+      : inquiry_(inquiry),
+        noise_(noise),
+        statuses_(statuses_from_findings(inquiry)),
+        drags_(statuses_.size()),
+        drags_gpu_(statuses_.size()) {
+    for (const Blame& blame : inquiry.blames) {
+      const Finding& finding = blame.finding;
+      const bool harmless =
+          finding.code == FindingCode::pcie_errors || finding.code == FindingCode::gpudirect_unavailable;
+      if (finding.severity != Severity::note && finding.scope != Scope::path && !harmless) {
+        for (const LinkIndex link : blame.links()) {
+          (finding.scope == Scope::gpu_path ? drags_gpu_ : drags_)[link] = true;
+        }
+      }
+    }
+  }
+
+  LinkResult describe(LinkIndex link) {
+    const RunRecord& record = inquiry_.record;
+    const PortInventory& port = record.port_of(link);
+    LinkResult row{.id = record.link_id(link), .host = record.node_of(link).host, .status = statuses_[link]};
+    if (record.header.source != Source::imported) {
+      row.rail = record.links[link].rail;
+    }
+    if (const auto& far_end = record.links[link].switch_port) {
+      row.switch_port = to_text(*far_end);
+    }
+    row.port_rate = port.software || port.state != PortState::active ? std::nullopt : port.rate;
+    row.tx = rate_of_end({link}, FlowRole::sender);
+    row.rx = rate_of_end({link}, FlowRole::receiver);
+    row.latency = latency_of_end({link});
+    add_counter_figures(link, row);
+    add_extra_rates(link, row);
+    const std::vector<GpuInventory>& gpus = record.node_of(link).gpus;
+    for (std::size_t gpu = 0; gpu < gpus.size(); ++gpu) {
+      if (gpus[gpu].port == record.links[link].port) {
+        const FlowEndpoint end{link, static_cast<GpuIndex>(gpu)};
+        row.gpus.push_back({gpus[gpu].pci, rate_of_end(end, FlowRole::sender), rate_of_end(end, FlowRole::receiver),
+                            latency_of_end(end)});
+      }
+    }
+    const bool tested = record.header.source == Source::imported ? row.tx || row.rx : row.tx && row.rx;
+    if (row.status == LinkStatus::ok && !tested) {
+      row.status = LinkStatus::untested;
+    }
+    return row;
+  }
+
+ private:
+  bool partner_drags(const FlowPlan& plan, LinkIndex link) const {
+    const FlowEndpoint& partner = plan.sender.link == link ? plan.receiver : plan.sender;
+    return drags_[partner.link] || (partner.gpu && drags_gpu_[partner.link]);
+  }
+
+  /// Visits the flows that show what this end can do: those with sound partners, or for an end that is itself
+  /// troubled and has none, all of them. A GPU's loopback flows count, since they cross its whole path.
+  template <typename Test, typename Visit>
+  void for_telling_flows(const FlowEndpoint& end, const Test& applies, const Visit& visit) const {
+    const bool troubled = drags_[end.link] || (end.gpu && drags_gpu_[end.link]);
+    for (const bool any_partner : {false, true}) {
+      bool found = false;
+      for (const FlowIndex index : inquiry_.flows_of[end.link]) {
+        const FlowSample& flow = inquiry_.flow(index);
+        const bool loops = flow.plan.sender.link == flow.plan.receiver.link;
+        if (flow.plan.uses_gpu() == end.gpu.has_value() && (loops ? end.gpu.has_value() : is_comparable(flow)) &&
+            applies(flow) && (any_partner || loops || !partner_drags(flow.plan, end.link))) {
+          visit(flow);
+          found = true;
+        }
+      }
+      if (found || !troubled) {
+        return;
+      }
+    }
+  }
+
+  std::optional<Gbps> rate_of_end(const FlowEndpoint& end, FlowRole role) {
+    rates_.clear();
+    for_telling_flows(
+        end, [&](const FlowSample& flow) { return end_of(flow.plan, role) == end && has_rate(flow); },
+        [&](const FlowSample& flow) { rates_.push_back(flow.measured.throughput->rate); });
+    return rates_.empty() ? std::nullopt : std::optional(mean_near_best(rates_, noise_));
+  }
+
+  /// That of its middle flow by p99, so that one descheduled thread does not set the figure.
+  std::optional<Latency> latency_of_end(const FlowEndpoint& end) {
+    latencies_.clear();
+    for_telling_flows(
+        end,
+        [&](const FlowSample& flow) {
+          return flow.measured.latency && (flow.plan.sender == end || flow.plan.receiver == end);
+        },
+        [&](const FlowSample& flow) { latencies_.push_back(*flow.measured.latency); });
+    if (latencies_.empty()) {
+      return std::nullopt;
+    }
+    const auto middle = latencies_.begin() + static_cast<std::ptrdiff_t>((latencies_.size() - 1) / 2);
+    std::ranges::nth_element(latencies_, middle, {},
+                             [](const Latency& latency) { return std::pair(latency.p99, latency.p50); });
+    return *middle;
+  }
+
+  /// Retries are counted at the sender, so a link that receives badly takes its partners' count of them.
+  void add_counter_figures(LinkIndex link, LinkResult& row) const {
+    std::array<std::uint64_t, 2> retries{};
+    std::array<Seconds, 2> active{};
+    double bits = 0;
+    bool clean = true;
+    for (const FlowIndex index : inquiry_.flows_of[link]) {
+      const FlowSample& flow = inquiry_.flow(index);
+      if (!crosses_the_fabric(flow) || !flow.sender_counters || (!drags_[link] && partner_drags(flow.plan, link))) {
+        continue;
+      }
+      const auto count =
+          flow.sender_counters->empty() ? std::optional<std::uint64_t>(0) : retry_count(*flow.sender_counters);
+      clean = clean && count == 0U;
+      if (count) {
+        const std::size_t role = flow.plan.sender.link == link ? 0 : 1;
+        retries.at(role) += *count;
+        active.at(role) += flow.measured.active;
+        bits += has_rate(flow) ? 8 * bytes_in(flow.measured.throughput->rate, flow.measured.active) : 0;
+      }
+    }
+    for (std::size_t role = 0; role < (drags_[link] ? 2 : 1); ++role) {
+      if (active.at(role) > Seconds{0}) {
+        row.retries_per_s =
+            std::max(row.retries_per_s.value_or(0), static_cast<double>(retries.at(role)) / active.at(role).count());
+      }
+    }
+    // No error in n bits bounds the rate below 3/n, 19 times in 20; n is what the less used direction carried.
+    if (inquiry_.record.header.settings.profile == Profile::soak && clean && bits > 0 &&
+        std::ranges::min(active) > Seconds{0}) {
+      row.bit_error_bound = 3 / (bits * (std::ranges::min(active) / (active[0] + active[1])));
+    }
+  }
+
+  void add_extra_rates(LinkIndex link, LinkResult& row) const {
+    std::map<std::uint32_t, Gbps> by_size;
+    for (const FlowIndex index : inquiry_.flows_of[link]) {
+      const FlowSample& flow = inquiry_.flow(index);
+      if (flow.plan.sender.link != link || flow.plan.uses_gpu() || !has_rate(flow)) {
+        continue;
+      }
+      const Gbps rate = flow.measured.throughput->rate;
+      if (flow.plan.receiver.link == link) {
+        row.loopback = std::max(row.loopback.value_or(rate), rate);
+      } else if (!drags_[link] && partner_drags(flow.plan, link)) {
+        continue;
+      } else if (flow.plan.purpose == FlowPurpose::duplex) {
+        row.duplex_tx = std::max(row.duplex_tx.value_or(rate), rate);
+      } else if (flow.plan.message_bytes) {
+        by_size[*flow.plan.message_bytes] = std::max(by_size[*flow.plan.message_bytes], rate);
+      }
+    }
+    for (const auto& [bytes, rate] : by_size) {
+      row.by_size.push_back({bytes, rate});
+    }
+  }
+
+  const Inquiry& inquiry_;
+  double noise_;
+  std::vector<LinkStatus> statuses_;
+  std::vector<bool> drags_;      // by link: it holds its partners back
+  std::vector<bool> drags_gpu_;  // the same, for flows that use its GPU
+  std::vector<Gbps> rates_;      // scratch space
+  std::vector<Latency> latencies_;
+};
+
+}  // namespace
+
+std::vector<LinkResult> describe_links(const Inquiry& inquiry, double noise) {
+  FigureMaker maker(inquiry, noise);
+  std::vector<LinkResult> rows;
+  rows.reserve(inquiry.record.links.size());
+  for (LinkIndex link = 0; link < inquiry.record.links.size(); ++link) {
+    rows.push_back(maker.describe(link));
+  }
+  return rows;
+}
+
+}  // namespace fabric_probe

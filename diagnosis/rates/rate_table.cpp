@@ -1,0 +1,107 @@
+#include "diagnosis/rates/rate_table.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "diagnosis/statistics.hpp"
+
+namespace fabric_probe {
+namespace {
+
+Gbps lowest_within_noise(Gbps best, double noise) {
+  constexpr double least_band = 0.005;
+  return best * (1 - std::max(4 * noise, least_band));
+}
+
+}  // namespace
+
+RateTable::RateTable(std::vector<FlowEndpoint> all_ends, std::size_t judged, std::size_t link_count,
+                     std::vector<Observation> all_observations, double slow_share)
+    : ends(std::move(all_ends)),
+      judged_ends(judged),
+      observations(std::move(all_observations)),
+      tolerance(slow_share),
+      expected(ends.size() * 2, Gbps{1}),
+      state(ends.size() * 2),
+      first_host_end_(static_cast<EndIndex>(ends.size() - link_count)),
+      of_side_(ends.size() * 2, [&](const auto& file) {
+        for (std::uint32_t index = 0; index < observations.size(); ++index) {
+          file(observations[index].sender, index);
+          file(observations[index].receiver, index);
+        }
+      }) {
+  noise = estimate_noise();
+}
+
+// From differences between samples of one side, which a slow link, switch or rail does not widen.
+double RateTable::estimate_noise() const {
+  constexpr double not_noise = 0.12;  // a collision or a bad partner
+  constexpr std::size_t enough = 50'000;
+  std::vector<double> differences;
+  for (Side side = 0; side < judged_ends * 2 && differences.size() < enough; ++side) {
+    const auto samples = of_side_[side];
+    for (std::size_t at = 1; at < samples.size(); ++at) {
+      const Gbps before = observations[samples[at - 1]].rate;
+      const Gbps after = observations[samples[at]].rate;
+      const double difference = std::abs(before.value - after.value) / std::max(before, after).value;
+      if (difference < not_noise) {
+        differences.push_back(difference);
+      }
+    }
+  }
+  if (differences.empty()) {
+    return 0;
+  }
+  constexpr double median_over_sigma = 0.6745;
+  return median(std::move(differences)) / median_over_sigma / std::numbers::sqrt2;
+}
+
+double RateTable::standard_error(std::size_t samples) const {
+  // The noise is itself estimated, and poorly in a small job: lean towards not accusing.
+  const double allowance = 1 + 2 / std::sqrt(static_cast<double>(observations.size() + 1));
+  return noise * allowance / std::sqrt(static_cast<double>(std::max<std::size_t>(samples, 1)));
+}
+
+std::optional<Level> RateTable::level(Side side, const ObservationTest& counts) const {
+  std::optional<Gbps> best;
+  for (const std::uint32_t index : of_side_[side]) {
+    if (const Observation& seen = observations[index]; counts(seen)) {
+      best = std::max(best.value_or(seen.rate), seen.rate);
+    }
+  }
+  if (!best) {
+    return std::nullopt;
+  }
+  const Gbps floor = lowest_within_noise(*best, noise);
+  const double filled = 1 - std::max(tolerance, 4 * noise);
+  Level level;
+  for (const std::uint32_t index : of_side_[side]) {
+    const Observation& seen = observations[index];
+    const Side partner = seen.partner_of(side);
+    if (seen.rate >= floor && counts(seen) && (is_as_fast(partner, side) || seen.rate < expected[partner] * filled)) {
+      level.rate = level.rate + seen.rate;
+      ++level.samples;
+    }
+  }
+  if (level.samples == 0) {
+    return std::nullopt;
+  }
+  level.rate = level.rate * (1 / static_cast<double>(level.samples));
+  return level;
+}
+
+Gbps mean_near_best(std::span<const Gbps> rates, double noise) {
+  const Gbps floor = lowest_within_noise(std::ranges::max(rates), noise);
+  Gbps sum;
+  double count = 0;
+  for (const Gbps rate : rates) {
+    if (rate >= floor) {
+      sum = sum + rate;
+      ++count;
+    }
+  }
+  return sum * (1 / count);
+}
+
+}  // namespace fabric_probe

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+namespace fabric_probe {
+
+/// Interpolated. `values` must not be empty.
+double quantile(std::vector<double> values, double share);
+
+inline double median(std::vector<double> values) {
+  return quantile(std::move(values), 0.5);
+}
+
+/// What the good members of a population achieve: the median of those no more than `tolerance` (a share) below its
+/// upper quartile. Unlike the plain median, it holds when one of two rails is slow.
+double typical_of_the_good(std::vector<double> values, double tolerance);
+
+}  // namespace fabric_probe

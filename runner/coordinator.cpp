@@ -1,0 +1,161 @@
+#include "runner/coordinator.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "diagnosis/diagnose.hpp"
+#include "record/input.hpp"
+#include "record/text.hpp"
+#include "runner/round_runner.hpp"
+#include "runner/schedule/packing.hpp"
+#include "runner/schedule/schedule.hpp"
+#include "topology/rails.hpp"
+
+namespace fabric_probe {
+namespace {
+
+/// Diagnosis looks again after this many rounds of retests, since early results make later ones needless.
+constexpr std::size_t retest_rounds_per_wave = 8;
+constexpr std::size_t most_retest_waves = 12;
+
+void check_asked_links(const RunRecord& record) {
+  const std::vector<std::string>& asked = record.header.settings.only_links;
+  std::set<std::string> unknown(asked.begin(), asked.end());
+  for (LinkIndex link = 0; link < record.links.size() && !unknown.empty(); ++link) {
+    unknown.erase(record.link_id(link));
+  }
+  for (const std::string& id : unknown) {
+    const std::string_view host = split(id, ':').front();
+    const auto is_host = [&](const LostNode& lost) { return record.nodes[lost.node].host == host; };
+    if (std::ranges::any_of(record.lost_nodes, is_host) || record.links.empty()) {
+      continue;  // the report says why it could not be tested
+    }
+    std::vector<std::string> near;
+    for (LinkIndex link = 0; link < record.links.size(); ++link) {
+      if (record.node_of(link).host == host) {
+        near.push_back(record.link_id(link));
+      }
+    }
+    throw InputError("--link", fmt::format("this job has no link '{}'; {}", id,
+                                           near.empty() ? "links are named like " + record.link_id(0)
+                                                        : "that host has " + list_some(near, 8)));
+  }
+}
+
+void discover_links(RoundRunner& runner, RunRecord& record, const FabricMap& map) {
+  runner.discover();
+  record.links = match_rails(record.nodes, map);
+  if (!runner.stopped()) {
+    check_asked_links(record);
+  }
+}
+
+class Probe {
+ public:
+  Probe(Cluster& cluster, RunRecord& record, const ProgressListener& listener)
+      : cluster_(cluster), record_(record), listener_(listener), runner_(cluster, record) {}
+
+  void run(const FabricMap& map) {
+    tell("discovering");
+    discover_links(runner_, record_, map);
+    const Seconds before_snapshot = cluster_.now();
+    runner_.take_snapshots(Moment::start);
+    // The closing snapshot takes as long as the opening one, and must still fit.
+    const Seconds limit = record_.header.settings.deadline - 2 * (cluster_.now() - before_snapshot);
+
+    const Layout layout(record_);
+    Schedule schedule = make_schedule(record_, layout);
+    make_room_for(schedule);
+    progress_.rounds_planned = schedule.required.size() + schedule.optional.size();
+    const bool surveyed = run_rounds(std::move(schedule.required), "probing", limit);
+    if (surveyed) {
+      run_rounds(std::move(schedule.optional), "probing",
+                 std::min(limit, optional_rounds_budget(record_.header.settings)));
+      retest(layout, limit);
+    }
+    progress_.rounds_planned = progress_.rounds_done;
+    tell("closing");
+    // What was measured stands even if the closing snapshot misses the deadline.
+    const Ending ending = runner_.stopped().value_or(surveyed ? Ending::completed : Ending::out_of_time);
+    runner_.take_snapshots(Moment::end);
+    record_.end = {ending, cluster_.now()};
+    tell("closing");
+  }
+
+ private:
+  void tell(std::string_view activity) {
+    progress_.activity = activity;
+    if (listener_) {
+      listener_(record_, progress_);
+    }
+  }
+
+  /// Growing a million samples by doubling would briefly need their memory three times over.
+  void make_room_for(const Schedule& schedule) {
+    std::size_t flows = 0;
+    for (const auto* rounds : {&schedule.required, &schedule.optional}) {
+      for (const Round& round : *rounds) {
+        flows += round.size();
+      }
+    }
+    record_.flows.reserve(flows + flows / 8);
+  }
+
+  /// False where time ran out or the run was stopped first.
+  bool run_rounds(std::vector<Round> rounds, std::string_view activity, Seconds limit) {
+    for (Round& round : rounds) {
+      tell(activity);
+      if (runner_.stopped() || !runner_.has_time_for(round, limit)) {
+        return false;
+      }
+      runner_.run(std::exchange(round, {}));
+      ++progress_.rounds_done;
+    }
+    return !runner_.stopped();
+  }
+
+  void retest(const Layout& layout, Seconds limit) {
+    for (std::size_t wave = 0; wave < most_retest_waves && !runner_.stopped(); ++wave) {
+      std::vector<FlowPlan> wanted = wanted_retests(record_);
+      for (std::size_t at = 0; at < wanted.size(); ++at) {
+        if (FlowPlan& flow = wanted[at]; flow.flow_label == 0) {
+          flow.flow_label = flow_label_for(record_.header.settings, record_.flows.size() + at, flow.sender.link);
+        }
+      }
+      std::vector<Round> rounds = pack_quietly(record_, layout, wanted, retest_rounds_per_wave);
+      progress_.rounds_planned = progress_.rounds_done + rounds.size();
+      if (rounds.empty() || !run_rounds(std::move(rounds), "retesting", limit)) {
+        return;
+      }
+    }
+  }
+
+  Cluster& cluster_;
+  RunRecord& record_;
+  const ProgressListener& listener_;
+  RoundRunner runner_;
+  Progress progress_;
+};
+
+}  // namespace
+
+RunRecord run_probe(Cluster& cluster, RunHeader header, const FabricMap& map, const ProgressListener& listener) {
+  RunRecord record{.header = std::move(header)};
+  Probe(cluster, record, listener).run(map);
+  return record;
+}
+
+ProbePlan plan_probe(Cluster& cluster, RunHeader header, const FabricMap& map) {
+  ProbePlan plan{.record = {.header = std::move(header)}};
+  RoundRunner runner(cluster, plan.record);
+  discover_links(runner, plan.record, map);
+  Schedule schedule = make_schedule(plan.record, Layout(plan.record));
+  plan.rounds = std::move(schedule.required);
+  std::ranges::move(schedule.optional, std::back_inserter(plan.rounds));
+  return plan;
+}
+
+}  // namespace fabric_probe

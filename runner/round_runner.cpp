@@ -1,0 +1,259 @@
+#include "runner/round_runner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "record/addressing.hpp"
+
+namespace fabric_probe {
+namespace {
+
+/// Long enough for a loaded host or a slow firmware command, short enough that a frozen node costs little.
+constexpr Seconds step_timeout{5};
+/// Starting CUDA on eight GPUs without the persistence daemon can take this long.
+constexpr Seconds discovery_timeout{30};
+/// The first rank handles the replies one at a time.
+constexpr Seconds timeout_per_node{0.001};
+
+Seconds longest_flow(const Round& round) {
+  return std::ranges::max(round, {}, &FlowPlan::duration).duration;
+}
+
+/// Keeps the first failure, since later ones are its aftermath. Silence at one end gives way to a reason from the
+/// other.
+void note_failure(FlowSample& sample, std::optional<FlowFailure>& failure, FlowRole role) {
+  if (!failure) {
+    return;
+  }
+  const bool only_silence = sample.failure && sample.failure->cause == FailureCause::no_answer;
+  const bool gives_reason = failure->cause != FailureCause::no_answer && failure->stage != FlowStage::payload;
+  const bool sender_knows_more = only_silence && failure->cause == FailureCause::no_answer && role == FlowRole::sender;
+  if (!sample.failure || (only_silence && gives_reason) || sender_knows_more) {
+    sample.failure = std::move(failure);
+    sample.failure->seen_at = role;
+  }
+}
+
+}  // namespace
+
+struct RoundRunner::End {
+  std::size_t flow = 0;  // in this round
+  FlowRole role = FlowRole::sender;
+
+  std::size_t slot() const { return flow * 2 + static_cast<std::size_t>(role); }
+  std::size_t peer_slot() const { return slot() ^ 1; }
+};
+
+struct RoundRunner::NodeEnds {
+  NodeIndex node = 0;
+  std::vector<End> ends;
+  PrepareRequest prepare;
+};
+
+RoundRunner::RoundRunner(Cluster& cluster, RunRecord& record)
+    : cluster_(cluster), record_(record), lost_(cluster.hosts().size()) {}
+
+std::optional<Ending> RoundRunner::stopped() const {
+  if (cluster_.interrupted()) {
+    return Ending::interrupted;
+  }
+  return out_of_time_ ? std::optional(Ending::out_of_time) : std::nullopt;
+}
+
+bool RoundRunner::has_time_for(const Round& round, Seconds limit) const {
+  return cluster_.now() + longest_flow(round) + round_overhead_ < limit;
+}
+
+void RoundRunner::lose(NodeIndex node, std::string reason) {
+  lost_[node] = true;
+  record_.lost_nodes.push_back({node, cluster_.now(), std::move(reason)});
+}
+
+template <typename Answer>
+std::vector<std::optional<Answer>> RoundRunner::ask(std::vector<Call> calls, Seconds timeout, std::string_view step) {
+  std::vector<std::optional<Answer>> answers(calls.size());
+  if (stopped()) {
+    return answers;
+  }
+  std::vector<NodeIndex> nodes(calls.size());
+  std::ranges::transform(calls, nodes.begin(), &Call::node);
+  timeout += timeout_per_node * calls.size();
+  const Seconds time_left = std::max(record_.header.settings.deadline - cluster_.now(), Seconds{0});
+  auto replies = cluster_.exchange(std::move(calls), std::min(timeout, time_left));
+  for (std::size_t at = 0; at < replies.size(); ++at) {
+    if (!replies[at]) {
+      // A node that was not given its full time has done nothing wrong.
+      out_of_time_ = out_of_time_ || time_left < timeout;
+      if (!stopped()) {
+        lose(nodes[at], fmt::format("no answer to the {} step within {:.0f} s", step, timeout.count()));
+      }
+    } else if (auto* answer = std::get_if<Answer>(&*replies[at])) {
+      answers[at] = std::move(*answer);
+    } else if (!cluster_.interrupted()) {
+      const auto* error = std::get_if<NodeError>(&*replies[at]);
+      lose(nodes[at],
+           fmt::format("the {} step failed: {}", step, error != nullptr ? error->what : "a reply of the wrong kind"));
+    }
+  }
+  return answers;
+}
+
+void RoundRunner::discover() {
+  const ProbeSettings& settings = record_.header.settings;
+  std::vector<Call> calls;
+  calls.reserve(lost_.size());
+  for (NodeIndex node = 0; node < lost_.size(); ++node) {
+    calls.push_back({node, DiscoverRequest{settings}});
+  }
+  const Seconds timeout = std::clamp(settings.deadline / 2, step_timeout, discovery_timeout);
+  auto inventories = ask<NodeInventory>(std::move(calls), timeout, "discovery");
+  record_.nodes.reserve(inventories.size());
+  for (NodeIndex node = 0; node < inventories.size(); ++node) {
+    record_.nodes.push_back(std::move(inventories[node]).value_or(NodeInventory{.host = cluster_.hosts()[node]}));
+  }
+}
+
+void RoundRunner::take_snapshots(Moment moment) {
+  std::vector<Call> calls;
+  std::vector<NodeIndex> nodes;
+  for (NodeIndex node = 0; node < lost_.size(); ++node) {
+    if (!lost_[node]) {
+      calls.push_back({node, SnapshotRequest{}});
+      nodes.push_back(node);
+    }
+  }
+  auto snapshots = ask<NodeSnapshot>(std::move(calls), step_timeout, "snapshot");
+  for (std::size_t at = 0; at < nodes.size(); ++at) {
+    if (snapshots[at]) {
+      record_.snapshots.push_back({nodes[at], moment, std::move(*snapshots[at])});
+    }
+  }
+}
+
+std::vector<RoundRunner::NodeEnds> RoundRunner::open_round(const Round& round, std::vector<FlowSample>& samples) {
+  std::vector<NodeEnds> nodes(lost_.size());
+  samples.reserve(round.size());
+  for (const FlowPlan& plan : round) {
+    if (lost_[record_.links[plan.sender.link].node] || lost_[record_.links[plan.receiver.link].node]) {
+      continue;
+    }
+    const std::size_t flow = samples.size();
+    samples.push_back({.plan = plan, .round = rounds_run_, .started = cluster_.now()});
+    const auto pkeys = shared_pkey(record_.port_of(plan.sender.link), record_.port_of(plan.receiver.link));
+    if (!pkeys) {
+      samples.back().failure = {.stage = FlowStage::addressing, .cause = FailureCause::no_shared_pkey};
+      continue;
+    }
+    for (const FlowRole role : {FlowRole::sender, FlowRole::receiver}) {
+      const FlowEndpoint& end = role == FlowRole::sender ? plan.sender : plan.receiver;
+      const Link& link = record_.links[end.link];
+      NodeEnds& node = nodes[link.node];
+      node.node = link.node;
+      node.ends.push_back({flow, role});
+      node.prepare.ends.push_back({.flow_id = record_.flows.size() + flow + 1,
+                                   .role = role,
+                                   .port = link.port,
+                                   .gpu = end.gpu,
+                                   .gid_index = end.gid_index,
+                                   .pkey_index = role == FlowRole::sender ? pkeys->first : pkeys->second,
+                                   .duration = plan.duration,
+                                   .message_bytes = plan.message_bytes,
+                                   .flow_label = plan.flow_label});
+    }
+  }
+  std::erase_if(nodes, [](const NodeEnds& node) { return node.ends.empty(); });
+  return nodes;
+}
+
+template <typename Answer, typename MakeRequest, typename Take>
+void RoundRunner::run_step(std::vector<NodeEnds>& nodes, Seconds timeout, std::string_view step,
+                           const MakeRequest& make_request, const Take& take) {
+  std::erase_if(nodes, [&](const NodeEnds& node) { return lost_[node.node]; });
+  std::vector<Call> calls;
+  calls.reserve(nodes.size());
+  for (NodeEnds& node : nodes) {
+    calls.push_back({node.node, make_request(node)});
+  }
+  auto answers = ask<std::vector<Answer>>(std::move(calls), timeout, step);
+  for (std::size_t at = 0; at < nodes.size(); ++at) {
+    const std::vector<End>& ends = nodes[at].ends;
+    if (answers[at] && answers[at]->size() != ends.size()) {
+      lose(nodes[at].node, fmt::format("the {} step answered for the wrong number of flows", step));
+    } else if (answers[at]) {
+      for (std::size_t end = 0; end < ends.size(); ++end) {
+        take(ends[end], (*answers[at])[end]);
+      }
+    }
+  }
+}
+
+void RoundRunner::run(const Round& round) {
+  const Seconds began = cluster_.now();
+  std::vector<FlowSample> samples;
+  std::vector<NodeEnds> nodes = open_round(round, samples);
+  std::vector<std::optional<EndAddress>> addresses(samples.size() * 2);
+  std::vector<std::uint64_t> bytes_to_verify(samples.size() * 2);
+  const auto has_lost_end = [&](const FlowPlan& plan) {
+    return lost_[record_.links[plan.sender.link].node] || lost_[record_.links[plan.receiver.link].node];
+  };
+  const auto is_on = [&](const End& end) {
+    return !samples[end.flow].failure && !has_lost_end(samples[end.flow].plan);
+  };
+  const auto for_ends = [](const NodeEnds& node, const auto& value_of) {
+    std::vector<decltype(value_of(End{}))> values;
+    values.reserve(node.ends.size());
+    std::ranges::transform(node.ends, std::back_inserter(values), value_of);
+    return values;
+  };
+
+  run_step<PreparedEnd>(
+      nodes, step_timeout, "prepare", [](NodeEnds& node) { return std::move(node.prepare); },
+      [&](const End& end, PreparedEnd& prepared) {
+        addresses[end.slot()] = std::move(prepared.address);
+        note_failure(samples[end.flow], prepared.failure, end.role);
+      });
+  const auto peer_of = [&](const End& end) {
+    return is_on(end) ? std::move(addresses[end.peer_slot()]) : std::nullopt;
+  };
+  run_step<ConnectedEnd>(
+      nodes, step_timeout, "connect", [&](const NodeEnds& node) { return ConnectRequest{for_ends(node, peer_of)}; },
+      [&](const End& end, ConnectedEnd& connected) { note_failure(samples[end.flow], connected.failure, end.role); });
+  run_step<MeasuredEnd>(
+      nodes, longest_flow(round) + measure_overrun_limit + step_timeout / 2, "measure",
+      [&](const NodeEnds& node) { return MeasureRequest{for_ends(node, is_on)}; },
+      [&](const End& end, MeasuredEnd& measured) {
+        if (end.role == FlowRole::sender) {
+          samples[end.flow].measured = measured.measured;
+          bytes_to_verify[end.peer_slot()] = measured.bytes_to_verify;
+        }
+        note_failure(samples[end.flow], measured.failure, end.role);
+      });
+  const auto bytes_of = [&](const End& end) { return bytes_to_verify[end.slot()]; };
+  run_step<FinishedEnd>(
+      nodes, step_timeout, "finish", [&](const NodeEnds& node) { return FinishRequest{for_ends(node, bytes_of)}; },
+      [&](const End& end, FinishedEnd& finished) {
+        FlowSample& sample = samples[end.flow];
+        (end.role == FlowRole::sender ? sample.sender_counters : sample.receiver_counters) =
+            std::move(finished.counter_changes);
+        note_failure(sample, finished.failure, end.role);
+      });
+
+  if (stopped()) {
+    return;  // a round cut short may owe its figures to a dying peer
+  }
+  for (FlowSample& sample : samples) {
+    if (has_lost_end(sample.plan)) {
+      sample = {.plan = sample.plan,
+                .round = sample.round,
+                .started = sample.started,
+                .failure = FlowFailure{.cause = FailureCause::peer_lost}};
+    }
+    record_.flows.push_back(std::move(sample));
+  }
+  ++rounds_run_;
+  // A wait for a lost node is not repeated, so it does not count towards the next round's time.
+  round_overhead_ = std::clamp(cluster_.now() - began - longest_flow(round), Seconds{0}, measure_overrun_limit);
+}
+
+}  // namespace fabric_probe

@@ -1,0 +1,257 @@
+#include "runner/schedule/schedule.hpp"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <utility>
+
+#include "runner/schedule/packing.hpp"
+#include "runner/schedule/pairings.hpp"
+
+namespace fabric_probe {
+namespace {
+
+/// Bounds the first rank's memory in a nightly run of a large cluster; later nights cover the rest.
+constexpr double most_optional_flows = 2e6;
+constexpr auto swept_sizes_bytes = std::to_array<std::uint32_t>({256, 4096, 65536, 1048576});
+
+using PairingsOf = std::function<std::vector<Pairing>(std::uint32_t count, std::size_t rail)>;
+
+class Scheduler {
+ public:
+  Scheduler(const RunRecord& record, const Layout& layout)
+      : record_(record), layout_(layout), settings_(record.header.settings) {}
+
+  Schedule make() {
+    add_survey(FlowPurpose::survey);
+    add_gpu_survey();
+    add_loopback();
+    Schedule schedule{.required = std::exchange(rounds_, {})};
+    spent_ = expected_time(schedule.required);
+    if (settings_.profile == Profile::nightly) {
+      add_duplex();
+      add_size_sweep();
+      add_all_pairs();
+    } else if (settings_.profile == Profile::soak) {
+      add_soak();
+    }
+    schedule.optional = std::move(rounds_);
+    return schedule;
+  }
+
+ private:
+  FlowPlan model_flow(FlowPurpose purpose) const { return {.purpose = purpose, .duration = settings_.flow_duration}; }
+
+  /// The ladder, the latency test and the control steps add to each flow's own time.
+  static Seconds expected_time(std::span<const Round> rounds) {
+    Seconds total{0};
+    for (const Round& round : rounds) {
+      total += round.front().duration * 1.25 + Seconds{0.1};
+    }
+    return total;
+  }
+
+  void add_round(Round flows) {
+    if (flows.empty()) {
+      return;
+    }
+    for (FlowPlan& flow : flows) {
+      flow.flow_label = flow_label_for(settings_, rounds_made_, flow.sender.link);
+    }
+    ++rounds_made_;
+    for (Round& turn : take_turns(record_, std::move(flows))) {
+      rounds_.push_back(std::move(turn));
+    }
+  }
+
+  /// One round for each pairing, with the same pairing of every rail at once.
+  std::vector<Round> one_way_rounds(const PairingsOf& pairings_of, const FlowPlan& model) const {
+    std::vector<Round> rounds;
+    for (std::size_t rail = 0; rail < layout_.rails.size(); ++rail) {
+      const std::vector<LinkIndex>& links = layout_.rails[rail];
+      const std::vector<Pairing> pairings = pairings_of(static_cast<std::uint32_t>(links.size()), rail);
+      rounds.resize(std::max(rounds.size(), pairings.size()));
+      for (std::size_t at = 0; at < pairings.size(); ++at) {
+        for (const auto& [first, second] : pairings[at]) {
+          FlowPlan& flow = rounds[at].emplace_back(model);
+          flow.sender.link = links[first];
+          flow.receiver.link = links[second];
+        }
+      }
+    }
+    return rounds;
+  }
+
+  static Round reversed(Round flows) {
+    for (FlowPlan& flow : flows) {
+      std::swap(flow.sender, flow.receiver);
+    }
+    return flows;
+  }
+
+  void add_both_ways(const std::vector<Round>& rounds) {
+    for (const Round& round : rounds) {
+      add_round(round);
+      add_round(reversed(round));
+    }
+  }
+
+  static std::vector<Pairing> neighbours(std::uint32_t count, std::size_t /*rail*/) { return near_pairings(count); }
+
+  void add_survey(FlowPurpose purpose) {
+    const auto pairings = [&](std::uint32_t count, std::size_t rail) {
+      return survey_pairings(count, settings_.seed * 1000 + rail);
+    };
+    add_both_ways(one_way_rounds(pairings, model_flow(purpose)));
+  }
+
+  /// Neighbours suffice: the cable and switches are already tested. A link that serves several GPUs takes them in
+  /// turn, and goes round again until each has been used.
+  void add_gpu_survey() {
+    std::vector<std::vector<GpuIndex>> gpus(record_.links.size());
+    std::size_t most_gpus = 0;
+    for (const auto& rail : layout_.rails) {
+      for (const LinkIndex link : rail) {
+        gpus[link] = usable_gpus(record_, link);
+        most_gpus = std::max(most_gpus, rail.size() > 1 ? gpus[link].size() : 0);
+      }
+    }
+    const std::vector<Round> lap =
+        most_gpus > 0 ? one_way_rounds(neighbours, model_flow(FlowPurpose::survey)) : std::vector<Round>{};
+    std::vector<std::size_t> turns_taken(record_.links.size());
+    const auto has_unused_gpu = [&](LinkIndex link) { return turns_taken[link] < gpus[link].size(); };
+    for (std::size_t laps = 0; laps < most_gpus; ++laps) {
+      for (Round round : lap) {
+        std::erase_if(round, [&](const FlowPlan& flow) {
+          return laps == 0 ? gpus[flow.sender.link].empty() && gpus[flow.receiver.link].empty()
+                           : !has_unused_gpu(flow.sender.link) && !has_unused_gpu(flow.receiver.link);
+        });
+        for (FlowPlan& flow : round) {
+          for (FlowEndpoint* end : {&flow.sender, &flow.receiver}) {
+            if (const auto& own = gpus[end->link]; !own.empty()) {
+              end->gpu = own[turns_taken[end->link]++ % own.size()];
+            }
+          }
+        }
+        add_both_ways({round});
+      }
+    }
+  }
+
+  /// For links with no partner: host memory to itself, then each GPU to and from host memory.
+  void add_loopback() {
+    std::vector<Round> rounds;
+    for (const auto& rail : layout_.rails) {
+      if (rail.size() != 1) {
+        continue;
+      }
+      const FlowEndpoint host{rail.front()};
+      std::vector<std::pair<FlowEndpoint, FlowEndpoint>> loops{{host, host}};
+      for (const GpuIndex gpu : usable_gpus(record_, host.link)) {
+        loops.emplace_back(FlowEndpoint{host.link, gpu}, host);
+        loops.emplace_back(host, FlowEndpoint{host.link, gpu});
+      }
+      rounds.resize(std::max(rounds.size(), loops.size()));
+      for (std::size_t at = 0; at < loops.size(); ++at) {
+        FlowPlan& flow = rounds[at].emplace_back(model_flow(FlowPurpose::loopback));
+        std::tie(flow.sender, flow.receiver) = loops[at];
+      }
+    }
+    for (Round& round : rounds) {
+      add_round(std::move(round));
+    }
+  }
+
+  void add_duplex() {
+    for (const Round& one_way : one_way_rounds(neighbours, model_flow(FlowPurpose::duplex))) {
+      Round round;
+      for (const FlowPlan& flow : one_way) {
+        round.insert(round.end(), {flow, reversed({flow}).front()});
+      }
+      add_round(std::move(round));
+    }
+  }
+
+  /// Once round the ring, so that every link sends once at each size.
+  void add_size_sweep() {
+    const auto ring = [](std::uint32_t count, std::size_t /*rail*/) {
+      return count == 2 ? std::vector{Pairing{{0, 1}}, Pairing{{1, 0}}} : near_pairings(count);
+    };
+    for (const std::uint32_t bytes : swept_sizes_bytes) {
+      FlowPlan model = model_flow(FlowPurpose::size_sweep);
+      model.message_bytes = bytes;
+      model.duration /= 4;
+      for (Round& round : one_way_rounds(ring, model)) {
+        add_round(std::move(round));
+      }
+    }
+  }
+
+  /// How many more times the rounds that `add_once` makes fit in the budget.
+  std::uint64_t repeats_that_fit(const std::function<void()>& add_once) {
+    const auto kept = static_cast<std::ptrdiff_t>(rounds_.size());
+    const Seconds left = optional_rounds_budget(settings_) - spent_ - expected_time(rounds_);
+    add_once();
+    const std::span added(rounds_.begin() + kept, rounds_.end());
+    double flows = 0;
+    for (const Round& round : added) {
+      flows += static_cast<double>(round.size());
+    }
+    const double repeats = added.empty() ? 0 : std::min(left / expected_time(added), most_optional_flows / flows);
+    rounds_.erase(rounds_.begin() + kept, rounds_.end());
+    return static_cast<std::uint64_t>(std::max(repeats, 0.0));
+  }
+
+  /// The default seed counts days, so each night starts where the one before stopped.
+  void add_all_pairs() {
+    const auto add_turn = [&](std::uint64_t first, std::uint64_t taken) {
+      const auto pairing = [&](std::uint32_t count, std::size_t /*rail*/) {
+        return taken < all_pairs_turns(count) ? std::vector<Pairing>{all_pairs_pairing(count, first + taken)}
+                                              : std::vector<Pairing>{};
+      };
+      add_both_ways(one_way_rounds(pairing, model_flow(FlowPurpose::survey)));
+    };
+    std::uint64_t turns = 0;
+    for (const auto& rail : layout_.rails) {
+      turns = std::max<std::uint64_t>(turns, all_pairs_turns(static_cast<std::uint32_t>(rail.size())));
+    }
+    turns = std::min(turns, repeats_that_fit([&] { add_turn(0, 0); }));
+    for (std::uint64_t taken = 0; taken < turns; ++taken) {
+      add_turn(settings_.seed * turns, taken);
+    }
+  }
+
+  /// The named links' partners meet each other in the same rounds, and so serve as the control.
+  void add_soak() {
+    const auto add_lap = [&] { add_survey(FlowPurpose::soak); };
+    for (std::uint64_t laps = repeats_that_fit(add_lap) + 1; laps > 0; --laps) {
+      add_lap();
+    }
+  }
+
+  const RunRecord& record_;
+  const Layout& layout_;
+  const ProbeSettings& settings_;
+  std::vector<Round> rounds_;
+  std::uint64_t rounds_made_ = 0;
+  Seconds spent_{0};
+};
+
+}  // namespace
+
+Schedule make_schedule(const RunRecord& record, const Layout& layout) {
+  return Scheduler(record, layout).make();
+}
+
+Seconds optional_rounds_budget(const ProbeSettings& settings) {
+  return settings.deadline * 0.85;
+}
+
+std::uint32_t flow_label_for(const ProbeSettings& settings, std::uint64_t round, LinkIndex sender) {
+  constexpr std::uint64_t labels = 16383;
+  constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+  const std::uint64_t mixed = (((settings.seed * golden_ratio + round) * golden_ratio + sender) * golden_ratio) >> 32;
+  return static_cast<std::uint32_t>(1 + mixed % (labels - static_cast<std::uint64_t>(settings.queue_pairs)));
+}
+
+}  // namespace fabric_probe
