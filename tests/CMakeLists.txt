@@ -21,9 +21,12 @@ function(fp_add_tests folder)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 600)
 endfunction()
 
+add_subdirectory(doubles)
+add_subdirectory(gpu_selftest)
+
 fp_add_tests(record fp_record nlohmann_json::nlohmann_json)
 fp_add_tests(topology fp_topology nlohmann_json::nlohmann_json)
-fp_add_tests(probes fp_probes)
+fp_add_tests(probes fp_doubles fp_probes)
 fp_add_tests(diagnosis fp_diagnosis)
 fp_add_tests(reports fp_reports)
 fp_add_tests(runner fp_runner nlohmann_json::nlohmann_json)

@@ -15,3 +15,4 @@ fp_add_benchmark(accuracy SOURCES accuracy_cases.cpp accuracy_score.cpp LIBRARIE
 fp_add_benchmark(scale LIBRARIES fp_simulated_run benchmark::benchmark_main)
 fp_add_benchmark(scale_run LIBRARIES fp_test_support nlohmann_json::nlohmann_json)
 target_compile_definitions(bench_scale_run PRIVATE FABRIC_PROBE_PROGRAM="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/fabric-probe")
+fp_add_benchmark(post_loop LIBRARIES fp_doubles benchmark::benchmark)

@@ -1,0 +1,30 @@
+# Tries fabric-probe's CUDA layer on a real GPU. Built alone, it needs only a compiler and the CUDA Toolkit:
+#   cmake -S tests/gpu_selftest -B build-gpu && cmake --build build-gpu && build-gpu/gpu_selftest
+cmake_minimum_required(VERSION 3.16)
+set(root ${CMAKE_CURRENT_LIST_DIR}/../..)
+
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  project(fabric-probe-gpu-selftest LANGUAGES CXX)
+  set(CMAKE_CXX_STANDARD 20)
+  set(CMAKE_CXX_STANDARD_REQUIRED ON)
+  include(${root}/probes/gpu/cuda_headers.cmake)
+  if(NOT TARGET fp_cuda_headers)
+    message(FATAL_ERROR "The CUDA Toolkit 11.7 or later was not found; name it with -DCUDAToolkit_ROOT=DIR")
+  endif()
+  find_package(Threads REQUIRED)
+  add_executable(gpu_selftest gpu_selftest.cpp ${root}/probes/gpu/cuda.cpp ${root}/probes/gpu/copy_rates.cpp)
+  target_include_directories(gpu_selftest PRIVATE ${root})
+  target_link_libraries(gpu_selftest PRIVATE fp_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+  enable_testing()
+else()
+  add_executable(gpu_selftest gpu_selftest.cpp)
+  target_link_libraries(gpu_selftest PRIVATE fp_probes)
+endif()
+
+add_test(NAME gpu_selftest COMMAND gpu_selftest)
+set_tests_properties(gpu_selftest PROPERTIES SKIP_RETURN_CODE 77)
+
+if(TARGET cuda_double)
+  add_test(NAME gpu_selftest_on_the_double COMMAND gpu_selftest $<TARGET_FILE:cuda_double>)
+  set_tests_properties(gpu_selftest_on_the_double PROPERTIES ENVIRONMENT "CUDA_DOUBLE_GPUS=0000:04:00.0,0000:08:00.0")
+endif()
