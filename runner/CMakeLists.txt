@@ -7,3 +7,8 @@ target_compile_definitions(fp_runner PRIVATE FABRIC_PROBE_VERSION="${PROJECT_VER
 target_link_libraries(fp_runner
   PUBLIC fp_record fp_topology fp_probes fp_diagnosis fp_reports
   PRIVATE MPI::MPI_C Boost::program_options nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+
+add_executable(fabric-probe main.cpp)
+target_link_libraries(fabric-probe PRIVATE fp_runner)
+install(TARGETS fabric-probe)
+install(FILES ${PROJECT_SOURCE_DIR}/configs/fabric-probe.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/fabric-probe)

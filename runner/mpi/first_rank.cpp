@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <numeric>
 
 #include "diagnosis/diagnose.hpp"
 #include "probes/hardware_node.hpp"
@@ -38,7 +37,7 @@ class FirstRank {
       return leave_job(world, {give_up_on_bad_usage(), true});
     }
     const Seat seat = job_.simulation ? Seat{} : take_seat(world);
-    MpiCluster cluster(world, job_.simulation ? simulated_roster() : hardware_roster(joined, seat), own_node(), stop_);
+    MpiCluster cluster(world, make_roster(joined, seat), own_node(), stop_);
     last_record_.note_end_of_start_up();
     started_up_ = true;
     watchdog_->set_limit(job_.header.settings.deadline + first_rank_deadline_grace);
@@ -56,14 +55,10 @@ class FirstRank {
     return job_.simulation ? std::shared_ptr<Node>(job_.simulation, &job_.simulation->node(0)) : make_hardware_node();
   }
 
-  Roster simulated_roster() const {
-    Roster roster{.hosts = job_.simulation->cluster().hosts()};
-    roster.leaders.resize(roster.hosts.size());
-    std::iota(roster.leaders.begin(), roster.leaders.end(), first_rank);
-    return roster;
-  }
-
-  Roster hardware_roster(const JoinedJob& joined, const Seat& seat) {
+  Roster make_roster(const JoinedJob& joined, const Seat& seat) {
+    if (job_.simulation) {
+      return one_rank_per_host(job_.simulation->cluster().hosts());
+    }
     Roster roster = gather_roster(*joined.world, seat, joined.mpi_on_rails, stop_);
     if (roster.hosts.size() > 1 && !roster.hosts_on_rails.empty()) {
       print_warning(

@@ -7,6 +7,7 @@
 #include <climits>
 #include <cstdlib>
 #include <map>
+#include <numeric>
 #include <set>
 #include <thread>
 
@@ -79,6 +80,13 @@ Roster gather_roster(World& world, const Seat& seat, bool mpi_on_rails, StopFlag
     }
   }
   roster.hosts = unique_host_names(std::move(roster.hosts));
+  return roster;
+}
+
+Roster one_rank_per_host(std::vector<std::string> hosts) {
+  Roster roster{.hosts = std::move(hosts)};
+  roster.leaders.resize(roster.hosts.size());
+  std::iota(roster.leaders.begin(), roster.leaders.end(), first_rank);
   return roster;
 }
 

@@ -31,6 +31,9 @@ void report_node(World& world, const Seat& seat, bool mpi_on_rails);
 /// The first rank waits for those reports.
 Roster gather_roster(World& world, const Seat& seat, bool mpi_on_rails, StopFlag& stop);
 
+/// For a simulation, in which rank N plays node N.
+Roster one_rank_per_host(std::vector<std::string> hosts);
+
 /// The second "node" becomes "node~2".
 std::vector<std::string> unique_host_names(std::vector<std::string> hosts);
 

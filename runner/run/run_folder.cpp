@@ -56,7 +56,8 @@ std::vector<std::filesystem::path> runs_newest_first(const std::filesystem::path
 bool written_by_a_run(const std::filesystem::directory_entry& entry) {
   std::error_code gone;
   const std::string name = entry.path().filename();
-  return is_regular_file(entry.symlink_status(gone)) && std::ranges::count(run_file_names, name) > 0;
+  const bool draft = name.starts_with(".fabric-probe-") && name.ends_with(".tmp");  // of a run killed while saving
+  return is_regular_file(entry.symlink_status(gone)) && (draft || std::ranges::count(run_file_names, name) > 0);
 }
 
 /// A file system that has no locks, as some network ones, counts as unlocked.

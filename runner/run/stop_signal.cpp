@@ -27,6 +27,7 @@ StopFlag& catch_stop_signals() {
     }
   }
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   return stop_was_signalled;
 }
 
