@@ -2,8 +2,10 @@
 #include <vector>
 
 #include "runner/program.hpp"
+#include "topology/discover.hpp"
 
 int main(int argc, char** argv) {
+  fabric_probe::skip_hwloc_plugins();
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   return static_cast<int>(fabric_probe::run_program(arguments));
 }

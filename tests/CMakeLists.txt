@@ -33,3 +33,4 @@ fp_add_tests(runner fp_runner nlohmann_json::nlohmann_json)
 
 add_subdirectory(fuzz)
 add_subdirectory(bench)
+add_subdirectory(mpi)
