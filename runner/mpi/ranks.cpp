@@ -52,6 +52,11 @@ JoinedJob join_job(const Launch& launch, const Briefing& briefing) {
     return {make_lone_world(), briefing};
   }
   JoinedJob joined{.mpi_on_rails = !keep_mpi_off_the_rails()};
+  if (launch.is_first()) {
+    // On finding a peer dead, Open MPI 4 hands mpirun a warning and waits for its receipt, which never comes: mpirun is
+    // asleep between the signals that end the job. The other ranks still print whatever MPI has to say.
+    setenv("OMPI_MCA_orte_execute_quiet", "1", 0);
+  }
   joined.world = start_mpi_world();
   if (joined.world->size() == 1 && launch.ranks > 1) {
     if (launch.is_first() && !briefing.called_off) {

@@ -78,7 +78,8 @@ std::string suggest_nearest(std::string_view word, std::span<const std::string> 
   for (const std::string& candidate : known) {
     const std::string_view name = without_dashes(candidate);
     const bool abbreviated = typed.size() >= 3 && name.starts_with(typed);
-    const std::size_t edits = abbreviated ? 0 : edits_between(typed, name);
+    const bool shuffled = std::ranges::is_permutation(typed, name);
+    const std::size_t edits = abbreviated ? 0 : std::min(edits_between(typed, name), shuffled ? 1 : fewest_edits);
     if (edits < fewest_edits) {
       fewest_edits = edits;
       suggestion = fmt::format("; did you mean '{}'?", candidate);
