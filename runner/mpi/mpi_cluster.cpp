@@ -86,6 +86,8 @@ std::vector<NodeIndex> MpiCluster::call_roll(Seconds timeout) {
         silent.erase(arrival->first);
       }
     }
+    // A rank that reported the signal was alive to get it, even if the launcher has killed it since.
+    std::erase_if(silent, [this](NodeIndex node) { return signalled_ranks_.contains(roster_.leaders[node]); });
   }
   return {silent.begin(), silent.end()};
 }
@@ -107,6 +109,7 @@ std::optional<std::pair<NodeIndex, Letter>> MpiCluster::next_letter() {
   while (auto letter = mailbox_.receive()) {
     if (letter->kind == LetterKind::stop) {
       stop_ = true;
+      signalled_ranks_.insert(letter->peer);
     } else if (const auto sender = node_of_leader_.find(letter->peer); sender != node_of_leader_.end()) {
       return std::pair(sender->second, std::move(*letter));
     }

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "probes/cluster.hpp"
@@ -35,6 +36,7 @@ class MpiCluster final : public Cluster {
   Mailbox& mailbox_;
   Roster roster_;
   std::unordered_map<Rank, NodeIndex> node_of_leader_;
+  std::unordered_set<Rank> signalled_ranks_;
   NodeWorker own_worker_;
   StopFlag& stop_;
   Stopwatch clock_;

@@ -71,7 +71,7 @@ CommandSyntax probe_syntax() {
                 {"dry-run", "", "show the links and the planned rounds, and send nothing"},
                 {"out", "DIR", "save the run here (default: under ~/.local/state/fabric-probe/runs)"}},
       .examples =
-          "  mpirun --timeout 120 --hostfile hosts --map-by node fabric-probe --per-link\n"
+          "  mpirun --timeout 120 --hostfile hosts fabric-probe --per-link\n"
           "  mpirun --timeout 120 -H n1,n2,n3,n4 fabric-probe --per-link --link n2:mlx5_3:1\n"
           "  mpirun --timeout 2000 --hostfile hosts fabric-probe --per-link --profile nightly --out runs/monday\n"
           "  fabric-probe --per-link --simulate scenario.json --format json"};

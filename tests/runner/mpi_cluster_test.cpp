@@ -120,6 +120,12 @@ TEST_F(ControlPlane, RollCallNamesTheSilentNode) {
   EXPECT_THAT(cluster.call_roll(brief_wait), testing::ElementsAre(2));
 }
 
+TEST_F(ControlPlane, NodeThatReportedTheSignalIsNotSilent) {
+  mailbox.inbox.push_back({16, LetterKind::stop});
+
+  EXPECT_THAT(cluster.call_roll(brief_wait), testing::ElementsAre(1));
+}
+
 TEST_F(ControlPlane, NodeAnswersTheRollCallWhileStuck) {
   NodeWorker worker(node);
   mailbox.inbox = {{first_rank, LetterKind::request, 1, encode(Request(SnapshotRequest{}))},
