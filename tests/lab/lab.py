@@ -90,8 +90,8 @@ class Lab:
         return found
 
     def watch_rails(self) -> None:
-        """Starts counting the RoCE and TCP packets on the rails, until the next heal."""
-        for name, match in (("roce", "udp dport 4791"), ("tcp", "meta l4proto tcp")):
+        """Starts counting the rdma (RoCE) and control (TCP) packets on the rails, until the next heal."""
+        for name, match in (("rdma", "udp dport 4791"), ("control", "meta l4proto tcp")):
             self._nft(f"add counter bridge lab {name}")
             for port in (f"{node}r{rail}-tx" for node in NODES for rail in range(len(DEVICES))):
                 self._nft(f'insert rule bridge lab faults oifname "{port}" {match} counter name {name}')

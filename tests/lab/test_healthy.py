@@ -23,8 +23,8 @@ class Healthy(LabCase):
         exit_code, again = probe.judge_again()
         self.assertEqual((exit_code, again), (0, probe.report))
         packets = self.lab.rail_packets()
-        self.assertGreater(packets["roce"], 0)
-        self.assertEqual(packets["tcp"], 0, "MPI's own traffic crossed a rail")
+        self.assertGreater(packets["rdma"], 0)
+        self.assertEqual(packets["control"], 0, "MPI's own traffic crossed a rail")
         self.assert_nothing_left()
 
     def test_three_nodes_leave_nobody_out(self):
@@ -57,4 +57,4 @@ class Healthy(LabCase):
         self.assertEqual(probe.exit_code, 0, probe.stderr)
         for link in links_of():
             self.assertIn(link, probe.stdout)
-        self.assertEqual(self.lab.rail_packets(), {"roce": 0, "tcp": 0})
+        self.assertEqual(self.lab.rail_packets(), {"rdma": 0, "control": 0})
