@@ -8,8 +8,8 @@ target_compile_options(fp_options INTERFACE
   -Wimplicit-fallthrough -Wno-missing-field-initializers
   $<$<BOOL:${FABRIC_PROBE_WERROR}>:-Werror>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  # GCC 12 reports these inside std::string and std::optional, on correct code.
-  target_compile_options(fp_options INTERFACE -Wno-restrict -Wno-maybe-uninitialized)
+  # GCC 12 reports these inside std::string, std::optional and fmt, on correct code.
+  target_compile_options(fp_options INTERFACE -Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overflow)
 endif()
 
 if(FABRIC_PROBE_SANITIZE STREQUAL "address")

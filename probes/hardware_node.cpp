@@ -24,7 +24,7 @@ class HardwareNode final : public Node {
     return resources_.emplace(hardware_, request.settings).inventory();
   }
 
-  NodeSnapshot snapshot() override {
+  NodeSnapshot snapshot(const SnapshotRequest& /*request*/) override {
     const NodeInventory& node = resources().inventory();
     std::vector<std::future<PortSnapshot>> readings;  // together, since each counter can be a firmware command
     std::map<PciAddress, const PcieHop*> hops;

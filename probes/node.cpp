@@ -9,7 +9,7 @@ struct StepCaller {
   Node& node;
 
   Reply operator()(const DiscoverRequest& request) const { return node.discover(request); }
-  Reply operator()(const SnapshotRequest& /*request*/) const { return node.snapshot(); }
+  Reply operator()(const SnapshotRequest& request) const { return node.snapshot(request); }
   Reply operator()(const PrepareRequest& request) const { return node.prepare(request); }
   Reply operator()(const ConnectRequest& request) const { return node.connect(request); }
   Reply operator()(const MeasureRequest& request) const { return node.measure(request); }

@@ -13,7 +13,7 @@ class Node {
   virtual ~Node() = default;
 
   virtual NodeInventory discover(const DiscoverRequest& request) = 0;
-  virtual NodeSnapshot snapshot() = 0;
+  virtual NodeSnapshot snapshot(const SnapshotRequest& request) = 0;
   virtual std::vector<PreparedEnd> prepare(const PrepareRequest& request) = 0;
   virtual std::vector<ConnectedEnd> connect(const ConnectRequest& request) = 0;
   virtual std::vector<MeasuredEnd> measure(const MeasureRequest& request) = 0;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "record/enum_names.hpp"
+#include "record/fabric_map.hpp"
 #include "record/pci.hpp"
 #include "record/units.hpp"
 
@@ -81,6 +82,7 @@ struct PortInventory {
   std::vector<PkeyEntry> pkeys;  // the filled entries only
   std::string subnet;            // IB subnet prefix or IP network; empty where unknown
   std::string netdev;
+  std::optional<SwitchPort> neighbour;  // what the port itself says that it is plugged into
 
   std::optional<PciAddress> pci;
   std::optional<PciAddress> data_direct_pci;  // a ConnectX-8's second path to its GPU

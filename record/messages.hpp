@@ -50,7 +50,10 @@ struct DiscoverRequest {
   ProbeSettings settings;
 };
 
-struct SnapshotRequest {};
+struct SnapshotRequest {
+  bool closing = false;
+  std::vector<PortIndex> ports_in_question;  // named by a finding or by --link: worth slower, bulkier evidence
+};
 
 /// Creates each end's QPs. Drops whatever an unfinished round left.
 struct PrepareRequest {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -75,7 +76,14 @@ enum class FindingCode {
   memlock,
   qp_exhausted,
   nccl_hca_mismatch,
-  nccl_long_timeout
+  nccl_long_timeout,
+  weak_signal,
+  retries_exceeded,
+  gpu_error,
+  out_of_memory,
+  straggler,
+  kernel_crash,
+  unattributed
 };
 constexpr auto spellings(FindingCode) {
   return std::array{"slow",
@@ -102,7 +110,14 @@ constexpr auto spellings(FindingCode) {
                     "memlock",
                     "qp-exhausted",
                     "nccl-hca-mismatch",
-                    "nccl-long-timeout"};
+                    "nccl-long-timeout",
+                    "weak-signal",
+                    "retries-exceeded",
+                    "gpu-error",
+                    "out-of-memory",
+                    "straggler",
+                    "kernel-crash",
+                    "unattributed"};
 }
 
 struct Finding {
@@ -157,7 +172,17 @@ struct Gap {
   bool expected = false;  // it should have been tested, so the run is incomplete
 };
 
+struct ModuleSummary;  // record/physical.hpp
+struct RepairCheck;    // record/repair.hpp
+
+/// What was judged, which decides how the verdict is worded.
+enum class Subject { probe, local_check, optics, logs, history };
+constexpr auto spellings(Subject) {
+  return std::array{"probe", "local", "optics", "logs", "history"};
+}
+
 struct RunResult {
+  Subject subject = Subject::probe;
   Source source = Source::measured;
   Verdict verdict = Verdict::incomplete;
   std::optional<UtcTime> started;
@@ -168,6 +193,8 @@ struct RunResult {
   std::vector<Finding> findings;  // worst first
   std::vector<Gap> not_covered;
   std::optional<double> loaded_share;  // mean rate between good links with all rails loaded, over what they do alone
+  std::shared_ptr<const ModuleSummary> module;
+  std::vector<std::shared_ptr<const RepairCheck>> repairs;
 };
 
 }  // namespace fabric_probe

@@ -25,6 +25,8 @@ struct PortHistory {
   UtcTime seen;
 };
 
+struct EarlierFault;  // record/repair.hpp
+
 /// Everything known before the first node answers. With it, the record alone reproduces the verdict.
 struct RunHeader {
   Source source = Source::measured;
@@ -35,6 +37,7 @@ struct RunHeader {
   Thresholds thresholds;
   std::optional<Baseline> baseline;  // as given; diagnosis decides whether it applies
   std::vector<PortHistory> earlier_ports;
+  std::vector<std::shared_ptr<const EarlierFault>> earlier_faults;  // of the links named by --link
 };
 
 /// One rail port and its cable.

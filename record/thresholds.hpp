@@ -26,6 +26,12 @@ struct Thresholds {
   double busy_share = 0.01;
   double pcie_correctable_errors = 1;
   double nccl_silence_s = 120;
+  double lane_power_gap_db = 2;
+  double lane_ber_ratio = 10;
+  double effective_ber = 1e-12;
+  double symbol_ber = 1e-14;
+  double decay_share = 0.02;
+  double retries_per_s = 1;
 
   std::optional<Gbps> expected_rate;  // --expect-gbps
   std::optional<int> expected_ports;  // active rail ports on each node
@@ -59,6 +65,12 @@ inline constexpr auto threshold_keys = std::to_array<ThresholdKey>({
     {"pcie-correctable-errors", &Thresholds::pcie_correctable_errors, 1, 1e9,
      "corrected PCIe errors during a run that are reported"},
     {"nccl-silence-s", &Thresholds::nccl_silence_s, 0, 1e6, "silence on a dead path at which NCCL's time-out is long"},
+    {"lane-power-gap-db", &Thresholds::lane_power_gap_db, 0, 40, "how far below the best lane a dim lane receives"},
+    {"lane-ber-ratio", &Thresholds::lane_ber_ratio, 1, 1e9, "multiple of the next lane's raw errors that stands out"},
+    {"effective-ber", &Thresholds::effective_ber, 1e-30, 1, "bit error rate after FEC that is marginal"},
+    {"symbol-ber", &Thresholds::symbol_ber, 1e-30, 1, "bit error rate after link-level resends that is marginal"},
+    {"decay-share", &Thresholds::decay_share, 0.001, 0.99, "loss of rate over a link's history that is a trend"},
+    {"retries-per-s", &Thresholds::retries_per_s, 0, 1e9, "retries a second under real jobs that are reported"},
 });
 
 }  // namespace fabric_probe

@@ -119,7 +119,7 @@ void RoundRunner::take_snapshots(Moment moment) {
   std::vector<NodeIndex> nodes;
   for (NodeIndex node = 0; node < lost_.size(); ++node) {
     if (!lost_[node]) {
-      calls.push_back({node, SnapshotRequest{}});
+      calls.push_back({node, SnapshotRequest{.closing = moment == Moment::end}});
       nodes.push_back(node);
     }
   }

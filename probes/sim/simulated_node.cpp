@@ -139,7 +139,7 @@ void SimulatedNode::sample_hops(int position, std::vector<HopSample>& hops) cons
   }
 }
 
-NodeSnapshot SimulatedNode::snapshot() {
+NodeSnapshot SimulatedNode::snapshot(const SnapshotRequest& /*request*/) {
   const Seconds now = clock_.since_first_flow();
   NodeSnapshot snapshot;
   snapshot.ports.reserve(adapters_.size());

@@ -26,7 +26,7 @@ class SimulatedNode final : public Node {
   SimulatedNode(const Fabric& fabric, const Clock& clock, const Traffic& traffic, int node);
 
   NodeInventory discover(const DiscoverRequest& request) override;
-  NodeSnapshot snapshot() override;
+  NodeSnapshot snapshot(const SnapshotRequest& request) override;
   std::vector<PreparedEnd> prepare(const PrepareRequest& request) override;
   std::vector<ConnectedEnd> connect(const ConnectRequest& request) override;
   std::vector<MeasuredEnd> measure(const MeasureRequest& request) override;

@@ -79,7 +79,7 @@ class LoneNode final : public Node {
   LoneNode(const Fabric& fabric, int node) : traffic_(fabric), node_(fabric, clock_, traffic_, node) {}
 
   NodeInventory discover(const DiscoverRequest& request) override { return alive().discover(request); }
-  NodeSnapshot snapshot() override { return alive().snapshot(); }
+  NodeSnapshot snapshot(const SnapshotRequest& request) override { return alive().snapshot(request); }
   std::vector<PreparedEnd> prepare(const PrepareRequest& request) override { return alive().prepare(request); }
   std::vector<ConnectedEnd> connect(const ConnectRequest& request) override { return alive().connect(request); }
   std::vector<FinishedEnd> finish(const FinishRequest& request) override { return alive().finish(request); }

@@ -297,6 +297,7 @@ void describe(auto& field, Of<RunHeader>) {
 void describe(auto& field, Of<SwitchPort>) {
   field("switch", &SwitchPort::switch_name, required);
   field("port", &SwitchPort::port);
+  field("port_name", &SwitchPort::port_name);
 }
 
 void describe(auto& field, Of<Link>) {

@@ -38,7 +38,10 @@ void describe(auto& field, Of<DiscoverRequest>) {
   field("settings", &DiscoverRequest::settings);
 }
 
-void describe(auto& /*field*/, Of<SnapshotRequest>) {}
+void describe(auto& field, Of<SnapshotRequest>) {
+  field("closing", &SnapshotRequest::closing);
+  field("ports_in_question", &SnapshotRequest::ports_in_question);
+}
 
 void describe(auto& field, Of<PrepareRequest>) {
   field("ends", &PrepareRequest::ends);

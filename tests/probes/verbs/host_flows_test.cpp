@@ -126,7 +126,7 @@ TEST_F(HostFlow, OnlyRailPortsAreTouched) {
 
   EXPECT_FALSE(cluster->verbs().port(0, 0).opened);
   EXPECT_TRUE(cluster->verbs().port(0, 1).opened);
-  EXPECT_THAT(cluster->node(0).snapshot().ports, ElementsAre(testing::Field(&PortSnapshot::port, 1)));
+  EXPECT_THAT(cluster->node(0).snapshot({}).ports, ElementsAre(testing::Field(&PortSnapshot::port, 1)));
 }
 
 TEST_F(HostFlow, ASweptSizeBeyondTheBufferGetsALargerOne) {
@@ -219,7 +219,7 @@ TEST_F(HostFlow, PcieLinksAreSampledOnlyWhileAFlowCrossesThem) {
   start();
   const std::string adapter = "bus/pci/devices/" + rail_addresses(0).adapter;
   cluster->sysfs(0).write(adapter + "/aer_dev_correctable", "BadTLP 5\nTOTAL_ERR_COR 5\n");
-  const NodeSnapshot idle = cluster->node(0).snapshot();
+  const NodeSnapshot idle = cluster->node(0).snapshot({});
   ASSERT_THAT(idle.hops, SizeIs(2));
   EXPECT_THAT(idle.hops, Each(testing::Field(&HopSample::under_load, std::nullopt)));
   EXPECT_EQ(idle.hops[1].aer->correctable, 5);
@@ -230,7 +230,7 @@ TEST_F(HostFlow, PcieLinksAreSampledOnlyWhileAFlowCrossesThem) {
   ASSERT_TRUE(passed(run_flow()));
   cluster->sysfs(0).write(adapter + "/current_link_width", "1\n");
 
-  const NodeSnapshot loaded = cluster->node(0).snapshot();
+  const NodeSnapshot loaded = cluster->node(0).snapshot({});
   EXPECT_EQ(loaded.hops[0].under_load, (PcieLink{32, 16}));
   EXPECT_EQ(loaded.hops[1].under_load, (PcieLink{32, 8}));
 }
