@@ -52,7 +52,9 @@ std::string link_tally(const RunResult& result) {
     text += text.empty() ? fmt::format("{} of {} {}", count, all, name_of(status))
                          : fmt::format(", {} {}", count, name_of(status));
   }
-  return text;
+  const auto looped = std::ranges::count_if(
+      result.links, [](const LinkResult& link) { return link.status == LinkStatus::untested && link.loopback; });
+  return looped == 0 ? text : fmt::format("{}, {} probed in loopback only", text, looped);
 }
 
 /// Where no link is to blame, the tally alone would not say what is wrong.

@@ -31,6 +31,11 @@ fp_add_tests(diagnosis fp_diagnosis)
 fp_add_tests(reports fp_reports)
 fp_add_tests(runner fp_runner nlohmann_json::nlohmann_json)
 
+# Debian's interpreter, which has python3-jsonschema whatever else is first on the PATH.
+find_program(FABRIC_PROBE_PYTHON python3 HINTS /usr/bin REQUIRED)
+add_test(NAME result_schema COMMAND ${FABRIC_PROBE_PYTHON} -B
+         ${CMAKE_CURRENT_SOURCE_DIR}/reports/check_result_schema.py $<TARGET_FILE:fabric-probe>)
+
 add_subdirectory(fuzz)
 add_subdirectory(bench)
 add_subdirectory(mpi)

@@ -9,6 +9,8 @@
 
 # Inputs per test, chosen to take 2-3 s. Set runs_NAME for a target that is much slower or faster.
 set(runs_default 5000)
+# These need no hardware or MPI library, so they build sooner. The rest link every folder.
+set(offline_targets baseline journal pairs_csv wire)
 
 file(GLOB fuzz_sources CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS fuzz_sources)
@@ -29,5 +31,9 @@ foreach(source IN LISTS fuzz_sources)
     add_library(fuzz_${name} OBJECT ${source})
     target_compile_options(fuzz_${name} PRIVATE -O0)
   endif()
-  target_link_libraries(fuzz_${name} PRIVATE fp_record fp_topology fp_probes fp_diagnosis fp_reports fp_runner)
+  if(name IN_LIST offline_targets)
+    target_link_libraries(fuzz_${name} PRIVATE fp_diagnosis fp_reports)
+  else()
+    target_link_libraries(fuzz_${name} PRIVATE fp_runner)
+  endif()
 endforeach()

@@ -109,6 +109,8 @@ TEST(Table, HealthyHeadlineClaimsNoUntestedLink) {
   result.links[1] = {.id = "n1:mlx5_0:1"};
   EXPECT_THAT(table_of(result), AllOf(StartsWith("HEALTHY  1 of 2 links untested"),
                                       ContainsRegex("n1:mlx5_0:1 +- +- +- +- +- +- +untested")));
+  result.links[1].loopback = Gbps{390};
+  EXPECT_THAT(table_of(result), StartsWith("HEALTHY  1 of 2 links untested, 1 probed in loopback only"));
   EXPECT_THAT(table_of({}), StartsWith("INCOMPLETE  no link tested"));
 }
 
