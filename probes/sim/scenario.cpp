@@ -43,7 +43,7 @@ std::optional<std::string> word_field(const Fields& fields, const std::string& k
 Scenario read_cluster(const Fields& fields) {
   fields.allow_only(
       "description nodes rails link_gbps nodes_per_leaf uplinks_per_leaf noise seed network storage_ports gpus root vm "
-      "heavy_tail fabric_map isolated_rails subnet_per_rail shared_pcie_uplink faults",
+      "heavy_tail fabric_map adaptive_routing isolated_rails subnet_per_rail shared_pcie_uplink faults",
       "a scenario");
   fields.text("description");
   Scenario scenario;
@@ -67,6 +67,7 @@ Scenario read_cluster(const Fields& fields) {
   scenario.virtual_machines = fields.flag("vm").value_or(false);
   scenario.heavy_tail = fields.flag("heavy_tail").value_or(scenario.virtual_machines);
   scenario.fabric_map = fields.flag("fabric_map").value_or(true);
+  scenario.adaptive_routing = fields.flag("adaptive_routing").value_or(false);
   scenario.isolated_rails = fields.flag("isolated_rails").value_or(false);
   scenario.subnet_per_rail = fields.flag("subnet_per_rail").value_or(scenario.isolated_rails);
   scenario.shared_pcie_uplink = fields.flag("shared_pcie_uplink").value_or(false);

@@ -62,6 +62,7 @@ struct Scenario {
   bool virtual_machines = false;
   bool heavy_tail = false;
   bool fabric_map = true;
+  bool adaptive_routing = false;
   bool isolated_rails = false;
   bool subnet_per_rail = false;
   bool shared_pcie_uplink = false;

@@ -96,8 +96,9 @@ std::array<std::size_t, 2> Traffic::route(const Flow& flow, int queue_pair) cons
   const bool labelled = flow.label != 0 && scenario.link_layer == LinkLayer::ethernet;
   // Without a label the QP numbers decide, and they are new in each flow.
   const std::uint64_t entropy = (labelled ? flow.label : (flow.id + 1) << 20) + static_cast<std::uint64_t>(queue_pair);
-  const int spine =
-      Dice(scenario.seed, Draw::route, flow.sender.port, flow.receiver.port, entropy).below(scenario.uplinks_per_leaf);
+  // Adaptive routing makes a leaf's uplinks one pool.
+  const int spine = Dice(scenario.seed, Draw::route, flow.sender.port, flow.receiver.port, entropy)
+                        .below(scenario.adaptive_routing ? 1 : scenario.uplinks_per_leaf);
   const auto uplink = [&](PortId port) {
     return (static_cast<std::size_t>(fabric_.leaf_of(port)) * scenario.uplinks_per_leaf + spine) * 2;
   };
@@ -188,8 +189,9 @@ Gbps Traffic::contended_rate(const Flow& flow, Gbps alone) const {
     return rate;
   }
   // An uplink is shared in proportion to demand, and a QP with room to spare makes up for its siblings.
-  const double capacity =
-      std::max(fabric_.scenario().link_rate.value * payload_share(fabric_.scenario(), flow), alone.value);
+  const Scenario& scenario = fabric_.scenario();
+  const int pooled = scenario.adaptive_routing ? scenario.uplinks_per_leaf : 1;
+  const double capacity = pooled * std::max(scenario.link_rate.value * payload_share(scenario, flow), alone.value);
   const double each = alone.value / flow.queue_pairs;
   double carried = 0;
   for (int queue_pair = 0; queue_pair < flow.queue_pairs; ++queue_pair) {

@@ -21,7 +21,7 @@ constexpr std::uint64_t first_publication_seed = std::uint64_t{1} << 40;  // dev
 struct Campaign {
   std::string seeds = "publication";
   std::uint32_t first = 0;
-  std::uint32_t count = 200;
+  std::uint32_t count = 400;
   std::uint32_t link_runs = 1'000'000;
   std::vector<std::string> kinds;
   bool show_misses = false;
@@ -98,7 +98,8 @@ precision  findings with a fault's cause, place and direction     recall     fau
 located    of those, in the right place and direction             exact      runs with that finding and no other
 confirmed  right findings of severity "fault"
 A note of congestion is not counted as another finding: healthy flows collide too. The two rules only flag pairs, so
-they are credited whenever a flagged survey sample has an end in the faulty place, even by chance.
+they are credited whenever a flagged survey sample has an end in the faulty place, or its port is down. They flag every
+collision too, so they are scored only on the runs most fair to them: non-blocking leaves with adaptive routing.
 By rule: a uniform deficit under 20% has a baseline; slow pairs and leaf pairs are probed by the nightly profile; and
 {} faults of a leaf with under 3 nodes, which look like faults of its links, are left out.
 Kinds under 99% exact: {}
@@ -120,7 +121,7 @@ bool five_faults(const Campaign& campaign) {
 
 bool healthy_links(const Campaign& campaign) {
   constexpr std::string_view layout = "{:<28}{:>7}{:>11}{:>7}{:>9}{:>12}  |{:>13}{:>16}\n";
-  fmt::print("{:<76}|{:>29}\n", "Healthy clusters", "runs with a pair flagged by");
+  fmt::print("{:<76}|{:>29}\n", "Healthy clusters", "collision-free runs flagged");
   fmt::print(layout, "noise", "runs", "link-runs", "fault", "suspect", "incomplete", "93% of best", "30% off median");
   Score total;
   for (const bool vm : {false, true}) {

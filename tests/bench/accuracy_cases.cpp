@@ -38,6 +38,7 @@ Layout random_layout(sim::Dice& dice) {
   layout.noise = 0.001 + 0.007 * dice.uniform();
   layout.roce = dice.below(3) == 0;
   layout.isolated_rails = dice.below(4) == 0;
+  layout.adaptive_routing = dice.below(2) == 0;
   layout.seed = dice.next() >> 32;
   return layout;
 }
@@ -269,9 +270,11 @@ bool overlap(const Layout& layout, const sim::Place& first, const sim::Place& se
 std::string scenario_of(const Layout& layout, const std::string& faults) {
   return fmt::format(
       R"({{"nodes": {}, "rails": {}, "nodes_per_leaf": {}, "uplinks_per_leaf": {}, "link_gbps": {}, "noise": {:.4f}, )"
-      R"("network": "{}", "root": {}, "vm": {}, "isolated_rails": {}, "seed": {}, "faults": [{}]}})",
+      R"("network": "{}", "root": {}, "vm": {}, "isolated_rails": {}, "adaptive_routing": {}, )"
+      R"("seed": {}, "faults": [{}]}})",
       layout.nodes, layout.rails, layout.nodes_per_leaf, layout.uplinks_per_leaf, layout.link_gbps, layout.noise,
-      layout.roce ? "roce" : "infiniband", layout.root, layout.vm, layout.isolated_rails, layout.seed, faults);
+      layout.roce ? "roce" : "infiniband", layout.root, layout.vm, layout.isolated_rails, layout.adaptive_routing,
+      layout.seed, faults);
 }
 
 sim::Dice dice_for(std::string_view name, std::uint64_t seed) {

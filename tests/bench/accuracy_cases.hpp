@@ -21,12 +21,14 @@ struct Layout {
   int uplinks_per_leaf = 16;
   int link_gbps = 400;
   double noise = 0.003;
+  bool adaptive_routing = false;
   bool roce = false;
   bool root = false;
   bool vm = false;
   bool isolated_rails = false;
   std::uint64_t seed = 1;
 
+  bool flows_collide() const { return !adaptive_routing || uplinks_per_leaf < nodes_per_leaf; }
   int nodes_on_leaf(int leaf) const;
   bool holds(const sim::Place& place, int node, int rail) const;
 };

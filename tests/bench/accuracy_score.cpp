@@ -100,8 +100,11 @@ void score_rules(const Case& labelled, const RunRecord& record, Score& score) {
           std::ranges::any_of(labelled.labels, [&](const Label& label) { return touches(flow, label); }));
     }
     for (const Label& label : labelled.labels) {
+      // Those tools would have tried a port that we knew to be down, and failed.
+      const bool unprobed =
+          std::ranges::none_of(record.flows, [&](const FlowSample& flow) { return touches(&flow, label); });
       score.rules[rule].recall.count(
-          std::ranges::any_of(flagged[rule], [&](const FlowSample* flow) { return touches(flow, label); }));
+          unprobed || std::ranges::any_of(flagged[rule], [&](const FlowSample* flow) { return touches(flow, label); }));
     }
     score.rules[rule].alarms.count(!flagged[rule].empty());
   }
@@ -158,7 +161,9 @@ Score run_and_score(const Case& labelled) {
   const JudgedRun run = simulate_run(labelled.scenario(), header_for(labelled));
   Score score{.links = run.record.links.size(), .incomplete_runs = run.result.verdict == Verdict::incomplete ? 1U : 0U};
   score_findings(labelled, run.result, score);
-  score_rules(labelled, run.record, score);
+  if (!labelled.layout.flows_collide()) {
+    score_rules(labelled, run.record, score);
+  }
   if (score.exact.part == 0) {
     score.misses = fmt::format("{}\nprofile {}{}{}; {}\n", labelled.scenario(), name_of(labelled.profile),
                                labelled.with_baseline ? ", with a baseline" : "",

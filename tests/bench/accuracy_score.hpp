@@ -25,7 +25,7 @@ struct Ratio {
   std::string text() const;
 };
 
-/// A rule that flags pairs, applied to the run's survey samples.
+/// A rule that flags pairs, applied to the run's survey samples where healthy flows do not collide.
 struct RuleScore {
   Ratio precision;  // flagged samples with an end in a faulty place
   Ratio recall;     // faults with such a sample

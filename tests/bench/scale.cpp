@@ -6,6 +6,7 @@
 #include "diagnosis/diagnose.hpp"
 #include "probes/sim/simulation.hpp"
 #include "runner/coordinator.hpp"
+#include "runner/schedule/schedule.hpp"
 #include "tests/runner/simulated/simulated_run.hpp"
 
 namespace fabric_probe::bench {
@@ -27,7 +28,7 @@ void schedule(benchmark::State& state) {
   Simulation simulation(scenario_with_two_faults(state), "scenario");
   const RunRecord record = plan_probe(simulation.cluster(), {}, simulation.fabric_map()).record;
   for ([[maybe_unused]] auto iteration : state) {
-    benchmark::DoNotOptimize(plan_probe(simulation.cluster(), {}, simulation.fabric_map()));
+    benchmark::DoNotOptimize(make_schedule(record, Layout(record)));
   }
   count_links(state, record);
 }

@@ -118,6 +118,15 @@ TEST(SimulatedUplinks, HealthyFlowsCollideAndWaitButPassAlone) {
   EXPECT_NEAR(rig.gbps({0, 4}), healthy_gbps, 0.1);
 }
 
+TEST(SimulatedUplinks, WithAdaptiveRoutingFlowsMeetOnlyWhereTheLeafIsOversubscribed) {
+  for (const int uplinks : {4, 2}) {
+    TestRig rig(quiet_fabric("", R"("adaptive_routing": true, "uplinks_per_leaf": )" + std::to_string(uplinks) + ","));
+    for (const FlowSample& sample : rig.run_together({{0, 4}, {1, 5}, {2, 6}, {3, 7}})) {
+      EXPECT_NEAR(sample.measured.throughput->rate.value, healthy_gbps * uplinks / 4, 0.1);
+    }
+  }
+}
+
 TEST(SimulatedUplinks, ALabelRepeatsARocePathAndFreshQpsDoNot) {
   TestRig rig(quiet_fabric("", R"("network": "roce",)"));
   const auto different_rates = [&](std::uint32_t label) {
