@@ -1,9 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <type_traits>
 #include <vector>
 
+#include "record/far_end.hpp"
 #include "record/run_record.hpp"
 
 // The one description of each stored struct, which the journal, baseline, port history and wire all read and write
@@ -35,6 +37,10 @@ template <typename Value>
 inline constexpr bool is_optional = false;
 template <typename Value>
 inline constexpr bool is_optional<std::optional<Value>> = true;
+template <typename Value>
+inline constexpr bool is_shared = false;
+template <typename Value>
+inline constexpr bool is_shared<std::shared_ptr<const Value>> = true;  // null is left out, so a list may hold none
 template <typename Value>
 inline constexpr bool is_list = false;
 template <typename Value>
@@ -87,6 +93,7 @@ void describe(auto& field, Of<PortInventory>) {
   field("pkeys", &PortInventory::pkeys);
   field("subnet", &PortInventory::subnet);
   field("netdev", &PortInventory::netdev);
+  field("neighbour", &PortInventory::neighbour);
   field("pci", &PortInventory::pci);
   field("data_direct_pci", &PortInventory::data_direct_pci);
   field("numa_node", &PortInventory::numa_node, between(-1, 1e9));
@@ -145,12 +152,20 @@ void describe(auto& field, Of<HopSample>) {
   field("aer", &HopSample::aer);
 }
 
+void describe(auto& field, Of<FarEndReading>) {
+  field("place", &FarEndReading::place);
+  field("node_guid", &FarEndReading::node_guid, as_hex);
+  field("counters", &FarEndReading::counters);
+  field("unread_reason", &FarEndReading::unread_reason);
+}
+
 void describe(auto& field, Of<PortSnapshot>) {
   field("port", &PortSnapshot::port, required);
   field("state", &PortSnapshot::state);
   field("rate_gbps", &PortSnapshot::rate);
   field("counters", &PortSnapshot::counters);
   field("no_counters_reason", &PortSnapshot::no_counters_reason);
+  field("far_end", &PortSnapshot::far_end);
 }
 
 void describe(auto& field, Of<NodeSnapshot>) {

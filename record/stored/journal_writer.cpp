@@ -31,14 +31,21 @@ struct JournalWriter::State {
     close_line();
   }
 
+  void append_counter_list(const CounterSet& counters) {
+    if (const auto number = json.number_counter_list(counters)) {
+      open_line("counter-list");
+      json.key("number").count(*number);
+      json.key("names");
+      json.write_counter_names(counters);
+      close_line();
+    }
+  }
+
   void append_counter_lists(const NodeSnapshot& snapshot) {
     for (const PortSnapshot& port : snapshot.ports) {
-      if (const auto number = json.number_counter_list(port.counters)) {
-        open_line("counter-list");
-        json.key("number").count(*number);
-        json.key("names");
-        json.write_counter_names(port.counters);
-        close_line();
+      append_counter_list(port.counters);
+      if (port.far_end) {
+        append_counter_list(port.far_end->counters);
       }
     }
   }

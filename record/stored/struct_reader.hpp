@@ -47,6 +47,9 @@ class StructReader {
       if (!json.is_null()) {
         fill(json, value.emplace(), rule);
       }
+    } else if constexpr (is_shared<Value>) {
+      using Held = std::remove_const_t<typename Value::element_type>;
+      value = std::make_shared<const Held>(read<Held>(json));
     } else if constexpr (is_list<Value>) {
       const std::size_t size = json.list_size();
       value.clear();

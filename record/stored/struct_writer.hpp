@@ -55,7 +55,7 @@ class StructWriter : public JsonWriter {
       plain_text(name_of(value));
     } else if constexpr (std::is_unsigned_v<Value>) {
       count(value);
-    } else if constexpr (is_optional<Value>) {
+    } else if constexpr (is_optional<Value> || is_shared<Value>) {
       value ? write(*value) : null();
     } else if constexpr (is_list<Value>) {
       open_list();
@@ -89,7 +89,7 @@ class StructWriter : public JsonWriter {
   static bool is_blank(const Value& value) {
     if constexpr (requires { value.empty(); }) {
       return value.empty();
-    } else if constexpr (is_optional<Value>) {
+    } else if constexpr (is_optional<Value> || is_shared<Value>) {
       return !value;
     } else if constexpr (std::is_arithmetic_v<Value> || std::is_same_v<Value, Gbps> || requires { value.count(); }) {
       return value == Value{};

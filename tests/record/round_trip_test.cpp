@@ -20,11 +20,12 @@ namespace {
 using stored::FieldRule;
 using stored::is_list;
 using stored::is_optional;
+using stored::is_shared;
 using stored::Of;
 
 template <typename Value>
-concept ComparedWhole =
-    !is_list<Value> && !is_optional<Value> && !std::is_same_v<Value, CounterSet> && std::equality_comparable<Value>;
+concept ComparedWhole = !is_list<Value> && !is_optional<Value> && !is_shared<Value> &&
+                        !std::is_same_v<Value, CounterSet> && std::equality_comparable<Value>;
 
 bool same_fields(const CounterSet& a, const CounterSet& b) {
   return std::ranges::equal(a, b, [](const CounterValue& x, const CounterValue& y) {
@@ -36,7 +37,7 @@ template <typename Value>
 bool same_fields(const Value& a, const Value& b) {
   if constexpr (ComparedWhole<Value>) {
     return a == b;
-  } else if constexpr (is_optional<Value>) {
+  } else if constexpr (is_optional<Value> || is_shared<Value>) {
     return a && b ? same_fields(*a, *b) : !a && !b;
   } else if constexpr (is_list<Value>) {
     bool same = a.size() == b.size();
@@ -91,9 +92,12 @@ class ValueMaker {
       value = rule.highest ? static_cast<Value>(make<double>(rule)) : below(3) == 0 ? Value{} : any;
     } else if constexpr (is_optional<Value>) {
       value = below(3) == 0 ? Value{} : Value{make<typename Value::value_type>(rule)};
+    } else if constexpr (is_shared<Value>) {
+      using Held = std::remove_const_t<typename Value::element_type>;
+      value = !rule.required && below(3) == 0 ? nullptr : std::make_shared<const Held>(make<Held>());
     } else if constexpr (is_list<Value>) {
       for (std::uint64_t left = below(4); left > 0; --left) {
-        value.push_back(make<typename Value::value_type>());
+        value.push_back(make<typename Value::value_type>(stored::required));
       }
     } else {
       fill_struct(value);
