@@ -49,7 +49,8 @@ class BadLink(LabCase):
 
         ends = ("n0:rxe0:1", "n1:rxe0:1")
         statuses = all_ok(NODES[:2]) | dict.fromkeys(ends, "suspect")
-        self.assert_outcome(probe, "fault", [Blame("lossy", "path", "fault", ends)], statuses)
+        self.assert_outcome(probe, "fault", [Blame("lossy", "path", "fault", ends, "tx")], statuses)
+        self.assertEqual(probe.report.findings[0]["links"][0], "n1:rxe0:1", "the sender comes first")
 
 
 class WideFault(LabCase):

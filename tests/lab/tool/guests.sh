@@ -42,6 +42,15 @@ add_rail_nic() {
     -device "virtio-net-pci,id=rail$rail,netdev=tap$rail,$(nic_options "$node" $((rail + 1)))$placement")
 }
 
+# A guest that waits for a core behind a compiler looks like a slow link, so guests go first where the host allows it.
+# With autogroups, the scheduler weighs the session and not the process.
+prefer_guest() {
+  local pid
+  pid=$(guest_pid "$1") || return 0
+  renice --priority -10 --pgrp "$(cut -d ' ' -f 5 "/proc/$pid/stat")" &>/dev/null || true
+  { echo -10 >"/proc/$pid/autogroup"; } 2>/dev/null || true
+}
+
 start_guest() {
   local node=$1 rail cpu_model=qemu64,+rdrand qemu
   local read_only=security_model=none,readonly=on,multidevs=remap
@@ -58,6 +67,7 @@ start_guest() {
   for ((rail = 0; rail < rails; rail++)); do add_rail_nic "$node" "$rail"; done
   in_lab "${qemu[@]}" </dev/null 2>"$state_dir/n$node.log" >&2 ||
     die "QEMU could not start n$node: $(<"$state_dir/n$node.log")"
+  prefer_guest "$node"
 }
 
 await_guest() {
