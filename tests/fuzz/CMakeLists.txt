@@ -9,6 +9,7 @@
 
 # Inputs per test, chosen to take 2-3 s. Set runs_NAME for a target that is much slower or faster.
 set(runs_default 5000)
+set(runs_journal 2500)
 # These need no hardware or MPI library, so they build sooner. The rest link every folder.
 set(offline_targets baseline journal pairs_csv wire)
 
