@@ -1,6 +1,7 @@
 #include "runner/schedule/packing.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -40,11 +41,19 @@ bool fits_beside(const LimitLoads& taken, const LimitLoads& wanted) {
   });
 }
 
+/// A leaf, or without a map a run of neighbours on one rail that may well be one.
+using Neighbourhood = std::pair<int, std::uint32_t>;
+
+Neighbourhood neighbourhood_of(const RunRecord& record, const Layout& layout, LinkIndex link) {
+  constexpr std::uint32_t usual_leaf_size = 16;
+  return layout.leaf[link] ? Neighbourhood{-1, *layout.leaf[link]}
+                           : Neighbourhood{record.links[link].rail, layout.position[link] / usual_leaf_size};
+}
+
 struct QuietRound {
   Round flows;
   std::set<NodeIndex> nodes;
-  std::set<std::uint32_t> leaves;          // whose uplinks are in use
-  std::map<int, std::size_t> unmapped_on;  // by rail: flows whose way is unknown
+  std::set<Neighbourhood> neighbourhoods;
 };
 
 }  // namespace
@@ -73,20 +82,14 @@ std::vector<Round> take_turns(const RunRecord& record, Round flows) {
 
 std::vector<Round> pack_quietly(const RunRecord& record, const Layout& layout, std::span<const FlowPlan> flows,
                                 std::size_t most_rounds) {
-  constexpr std::size_t usual_leaf_size = 16;
   std::vector<QuietRound> rounds;
   for (const FlowPlan& flow : flows) {
-    const LinkIndex from = flow.sender.link;
-    const LinkIndex to = flow.receiver.link;
-    const int rail = record.links[from].rail;
-    const bool crosses = layout.on_different_leaves(from, to);
-    const bool unmapped = from != to && !crosses && !layout.same_leaf(from, to);
-    // Without a map, about one flow a leaf seldom collides, and a verdict needs several bad retests anyway.
-    const std::size_t most_unmapped = std::max<std::size_t>(1, layout.rails[rail].size() / usual_leaf_size);
-    auto round = std::ranges::find_if(rounds, [&](QuietRound& open) {
-      return !open.nodes.contains(record.links[from].node) && !open.nodes.contains(record.links[to].node) &&
-             !(crosses && (open.leaves.contains(*layout.leaf[from]) || open.leaves.contains(*layout.leaf[to]))) &&
-             !(unmapped && open.unmapped_on[rail] >= most_unmapped);
+    const std::array links{flow.sender.link, flow.receiver.link};
+    auto round = std::ranges::find_if(rounds, [&](const QuietRound& open) {
+      return std::ranges::none_of(links, [&](LinkIndex link) {
+        return open.nodes.contains(record.links[link].node) ||
+               open.neighbourhoods.contains(neighbourhood_of(record, layout, link));
+      });
     });
     if (round == rounds.end()) {
       if (rounds.size() == most_rounds) {
@@ -95,11 +98,10 @@ std::vector<Round> pack_quietly(const RunRecord& record, const Layout& layout, s
       round = rounds.emplace(rounds.end());
     }
     round->flows.push_back(flow);
-    round->nodes.insert({record.links[from].node, record.links[to].node});
-    if (crosses) {
-      round->leaves.insert({*layout.leaf[from], *layout.leaf[to]});
+    for (const LinkIndex link : links) {
+      round->nodes.insert(record.links[link].node);
+      round->neighbourhoods.insert(neighbourhood_of(record, layout, link));
     }
-    round->unmapped_on[rail] += unmapped ? 1 : 0;
   }
   std::vector<Round> packed;
   packed.reserve(rounds.size());
