@@ -70,8 +70,12 @@ class HardwareNode final : public Node {
   }
 
   std::vector<MeasuredEnd> measure(const MeasureRequest& request) override {
-    auto flows = start_ends(request.go, [this, started = FlowClock::now()](LiveEnd& end, bool go) {
-      return go ? end.measure(started, interrupted_) : MeasuredEnd{};
+    std::vector<PortIndex> busy_ports;
+    for (const LiveEnd& end : ends_) {
+      busy_ports.push_back(end.plan().port);
+    }
+    auto flows = start_ends(request.go, [&, started = FlowClock::now()](LiveEnd& end, bool go) {
+      return go ? end.measure(started, busy_ports, interrupted_) : MeasuredEnd{};
     });
     for (std::size_t index = 0; index < flows.size(); ++index) {
       const Seconds interval = std::clamp(ends_[index].plan().duration * 0.6, Seconds{0.001}, Seconds{1});

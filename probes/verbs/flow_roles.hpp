@@ -16,8 +16,7 @@ struct FlowTask {
   Seconds duration;
   std::optional<std::uint32_t> message_bytes;
   std::optional<std::uint32_t> depth;
-  WaitRules ping_rules;
-  WaitRules bulk_rules;
+  WaitRules rules;
   std::atomic<bool>& under_load;  // true while the bandwidth test runs
 };
 

@@ -112,23 +112,21 @@ ConnectedEnd LiveEnd::connect(const EndAddress& peer) {
   }
 }
 
-MeasuredEnd LiveEnd::measure(FlowClock::time_point started, const std::atomic<bool>& interrupted) {
+MeasuredEnd LiveEnd::measure(FlowClock::time_point started, std::span<const PortIndex> busy_ports,
+                             const std::atomic<bool>& interrupted) {
   if (!signals_) {
     return {};
   }
   const ProbeSettings& settings = node_.settings();
-  // A software device does its work on the CPU that we would be spinning on.
-  const bool software = node_.inventory().ports[end_.port].software;
   const WaitRules rules{.deadline = after(started, end_.duration + measure_overrun_limit - measure_reply_margin),
                         .interrupted = &interrupted,
-                        .spin = software ? Seconds{0} : hardware_spin};
+                        .spin = node_.may_spin(end_.port, busy_ports) ? hardware_spin : Seconds{0}};
   const FlowTask task{.connection = *connection_,
                       .signals = *signals_,
                       .duration = end_.duration,
                       .message_bytes = end_.message_bytes ? end_.message_bytes : settings.message_bytes,
                       .depth = settings.queue_depth,
-                      .ping_rules = rules,
-                      .bulk_rules = rules,
+                      .rules = rules,
                       .under_load = under_load_};
   MeasuredEnd result = end_.role == FlowRole::sender ? run_sender(task) : run_receiver(task);
   traffic_ended_ = FlowClock::now();

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <optional>
+#include <span>
 
 #include "probes/verbs/connection.hpp"
 #include "probes/verbs/node_resources.hpp"
@@ -17,7 +18,9 @@ class LiveEnd {
 
   PreparedEnd prepare();
   ConnectedEnd connect(const EndAddress& peer);
-  MeasuredEnd measure(FlowClock::time_point started, const std::atomic<bool>& interrupted);
+  /// `busy_ports` has the port of every end in the round.
+  MeasuredEnd measure(FlowClock::time_point started, std::span<const PortIndex> busy_ports,
+                      const std::atomic<bool>& interrupted);
   FinishedEnd finish(std::uint64_t bytes_to_verify);
 
   const FlowEnd& plan() const { return end_; }

@@ -58,6 +58,7 @@ NodeResources::NodeResources(Hardware hardware, ProbeSettings settings)
       inventory_.warnings.push_back(fmt::format("cannot open {}: {}", port.device, ports_[index].why_closed));
     }
   }
+  warn_if_short_of_cpus();
   open_gpus();
 }
 
@@ -83,6 +84,7 @@ bool NodeResources::open_port(PortIndex index) {
     return false;
   }
   open.chosen_gid = chosen_gid_of(port);
+  open.cpus = cpus_of_this_thread();
   try {
     open.adapter = std::make_unique<RdmaDevice>(*hardware_.verbs, port);
     if (const ibv_port_attr attributes = open.adapter->query_port(); is_up(attributes)) {
@@ -95,6 +97,31 @@ bool NodeResources::open_port(PortIndex index) {
   } catch (const FlowError& error) {
     open.why_closed = error.what();  // if only a buffer failed, each flow tries again and reports it
     return false;
+  }
+}
+
+bool NodeResources::may_spin(PortIndex port, std::span<const PortIndex> busy_ports) const {
+  std::vector<cpu_set_t> threads;
+  for (const PortIndex busy : busy_ports) {
+    threads.push_back(ports_.at(busy).cpus);
+  }
+  // A software device does its work on the CPU that we would be spinning on.
+  return !inventory_.ports.at(port).software && !short_of_cpus(ports_[port].cpus, threads);
+}
+
+void NodeResources::warn_if_short_of_cpus() {
+  std::vector<PortIndex> usable;
+  for (PortIndex index = 0; index < ports_.size(); ++index) {
+    const PortInventory& port = inventory_.ports[index];
+    if (ports_[index].adapter && !port.software && port.state == PortState::active) {
+      usable.push_back(index);
+    }
+  }
+  if (!std::ranges::all_of(usable, [&](PortIndex port) { return may_spin(port, usable); })) {
+    inventory_.warnings.push_back(
+        fmt::format("the job has fewer CPUs here than its {} ports need, so latency includes waking a thread; give "
+                    "it one CPU for each port",
+                    usable.size()));
   }
 }
 

@@ -6,10 +6,12 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <tuple>
 #include <vector>
 
 #include "probes/counters/port_counters.hpp"
+#include "probes/verbs/cpu_share.hpp"
 #include "probes/verbs/flow_buffer.hpp"
 #include "probes/verbs/hardware.hpp"
 #include "probes/verbs/rdma_device.hpp"
@@ -36,6 +38,9 @@ class NodeResources {
   /// The entry that the job would use now; absent where the port has none.
   std::optional<int> current_gid_index(PortIndex port);
 
+  /// Whether the thread of an end on `port` may poll without sleeping, while these ports have one end each.
+  bool may_spin(PortIndex port, std::span<const PortIndex> busy_ports) const;
+
   /// How much of its buffer a flow uses, if the locked-memory limit allows.
   std::size_t payload_bytes(PortIndex port, std::optional<std::uint32_t> message_bytes) const;
   /// Registered on first use, and again only for a larger message than ever. Throws FlowError.
@@ -47,6 +52,8 @@ class NodeResources {
     return std::async(std::launch::async, [this, numa_node, work = std::move(work)] {
       if (binder_ && numa_node) {
         binder_->bind_this_thread(*numa_node);
+      } else {
+        unbind_this_thread();
       }
       return work();
     });
@@ -58,6 +65,7 @@ class NodeResources {
     std::string why_closed = "it is not a rail port";
     std::unique_ptr<PortCounters> counters;
     std::optional<GidEntry> chosen_gid;
+    cpu_set_t cpus{};  // where its threads run
   };
   struct KeptBuffer {
     std::unique_ptr<FlowBuffer> buffer;
@@ -67,6 +75,7 @@ class NodeResources {
   void share_out_locked_memory();
   /// Whether its buffers came out smaller than wanted.
   bool open_port(PortIndex index);
+  void warn_if_short_of_cpus();
   void open_gpus();
   void open_gpu(GpuIndex index, const GpuIdentity& identity);
   std::string why_not_driven(const GpuInventory& gpu) const;

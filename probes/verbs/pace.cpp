@@ -9,7 +9,9 @@ namespace {
 constexpr Seconds link_time_in_flight{0.08};
 constexpr Seconds longest_drain{0.75};
 constexpr std::uint64_t least_bytes_in_flight = std::uint64_t{32} << 10;
-constexpr std::uint64_t most_bytes_in_flight = std::uint64_t{32} << 20;
+/// 5 ms at 400 Gb/s: longer than a busy CPU usually keeps a thread waiting. It costs no memory, as messages share it.
+constexpr std::uint64_t most_bytes_in_flight = std::uint64_t{256} << 20;
+constexpr std::uint64_t most_bytes_in_chain = std::uint64_t{2} << 20;
 constexpr std::uint64_t largest_paced_message_bytes = std::uint64_t{1} << 20;
 /// Completions come at least this many times in a windowful, so that the link never waits for the next post.
 constexpr std::uint64_t completions_per_window = 8;
@@ -31,7 +33,7 @@ Pace fitted_pace(std::uint64_t message_bytes, std::uint32_t queue_pairs, std::ui
   const std::uint64_t deepest = std::min(limits.depth.value_or(limits.send_queue_depth), limits.send_queue_depth);
   const std::uint64_t depth =
       std::min(std::max<std::uint64_t>((bytes_in_flight + row_bytes - 1) / row_bytes, 2), deepest);
-  const std::uint64_t chain = std::min(depth / 4, chain_bytes / message_bytes);
+  const std::uint64_t chain = std::min(depth / 4, std::min(chain_bytes, most_bytes_in_chain) / message_bytes);
   return {.message_bytes = static_cast<std::uint32_t>(message_bytes),
           .queue_pairs = queue_pairs,
           .depth = static_cast<std::uint32_t>(depth),

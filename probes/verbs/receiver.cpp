@@ -9,7 +9,7 @@ constexpr Seconds known_sender_patience = silence_limit + Seconds{0.5};
 /// Returns when the sender says that it is done.
 void follow_sender(const FlowTask& task, FlowStage& stage) {
   Seconds patience = silence_limit;
-  while (const auto signal = task.signals.await(patience, task.under_load ? task.bulk_rules : task.ping_rules)) {
+  while (const auto signal = task.signals.await(patience, task.rules)) {
     patience = known_sender_patience;
     if (signal->kind == SignalKind::done) {
       return;

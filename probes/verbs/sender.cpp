@@ -22,7 +22,7 @@ class FlowSender {
         connection_(task.connection),
         queue_pairs_(connection_.data_queue_pairs()),
         pump_(queue_pairs_, connection_.payload(), connection_.mtu_bytes()),
-        pinger_(task.signals, task.ping_rules) {}
+        pinger_(task.signals, task.rules) {}
 
   MeasuredEnd run() {
     const auto started = FlowClock::now();
@@ -104,12 +104,12 @@ class FlowSender {
     const auto reassure_receiver = [&] {
       if (const auto now = FlowClock::now(); now - signalled >= loading_signal_interval) {
         signalled = now;
-        task_.signals.await(Seconds{0}, task_.bulk_rules);  // makes room in the send queue
+        task_.signals.await(Seconds{0}, task_.rules);  // makes room in the send queue
         task_.signals.send({.kind = SignalKind::loading});
       }
     };
     result_.measured.throughput =
-        test_bandwidth(pump_, connection_.data_completions(), limits, task_.bulk_rules, reassure_receiver);
+        test_bandwidth(pump_, connection_.data_completions(), limits, task_.rules, reassure_receiver);
   }
 
   /// An acknowledged write may still be on its way across PCIe. A read through the same registration cannot overtake
@@ -140,7 +140,7 @@ class FlowSender {
   void await_posted() {
     while (unanswered_ > 0) {
       const auto waiting_since = FlowClock::now();
-      const auto completions = connection_.data_completions().await(silence_limit, task_.bulk_rules);
+      const auto completions = connection_.data_completions().await(silence_limit, task_.rules);
       if (completions.empty()) {
         const Seconds silence = FlowClock::now() - waiting_since;
         throw FlowError(silence >= silence_limit ? FailureCause::no_answer : FailureCause::other,

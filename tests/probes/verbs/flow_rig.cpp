@@ -75,6 +75,7 @@ void FlowRig::start() {
     return;
   }
   cluster.emplace(nodes);
+  before_discovering();
   std::vector<Call> calls;
   for (NodeIndex node = 0; node < nodes.size(); ++node) {
     calls.push_back({node, DiscoverRequest{settings}});

@@ -45,6 +45,7 @@ class FlowRig : public testing::Test {
   std::vector<DoubleNode> nodes;
   ProbeSettings settings;
   Seconds duration{0.02};
+  std::function<void()> before_discovering = [] {};
   std::function<void()> before_measuring = [] {};
   std::optional<DoubleCluster> cluster;
   std::vector<NodeInventory> inventories;

@@ -129,6 +129,18 @@ TEST_F(GpuFlow, AmdGpusAreLeftAlone) {
   EXPECT_THAT(first_gpu().access_reason, HasSubstr("AMD"));
 }
 
+TEST_F(GpuFlow, AnEfaAdapterIsNeverOpenedAndItsGpuSaysWhy) {
+  before_discovering = [&] {
+    const std::string adapter = "bus/pci/devices/" + rail_addresses(0).adapter;
+    cluster->sysfs(0).write(adapter + "/vendor", "0x1d0f\n");
+    cluster->sysfs(0).write(adapter + "/device", "0xefa1\n");
+  };
+
+  EXPECT_EQ(first_gpu().access, GpuAccess::not_driven);
+  EXPECT_THAT(first_gpu().access_reason, HasSubstr("no reliable-connection transport"));
+  EXPECT_FALSE(cluster->verbs().port(0, 0).opened);
+}
+
 TEST_F(GpuFlow, HostMemoryAloneOpensNoGpu) {
   settings.memory = MemoryChoice::host;
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <random>
 
+#include "probes/verbs/cpu_share.hpp"
 #include "probes/verbs/pace.hpp"
 #include "probes/verbs/payload.hpp"
 #include "probes/verbs/rate_window.hpp"
@@ -84,6 +85,18 @@ TEST(Pace, TheUsersSizeAndDepthHoldUntilTheFlowCouldNotEndOnTime) {
   EXPECT_EQ(fast.depth, 128);
   EXPECT_EQ(fast.queue_pairs, 2);
   EXPECT_LE(steady_pace(Gbps{0.01}, limits).bytes_in_flight(), bytes_in(Gbps{0.01}, Seconds{1.2}));
+}
+
+TEST(CpuShare, OnlyThreadsOnTheSameCpusCompete) {
+  cpu_set_t first_socket{};
+  cpu_set_t second_socket{};
+  CPU_SET(0, &first_socket);
+  CPU_SET(1, &first_socket);
+  CPU_SET(2, &second_socket);
+  const std::vector threads{first_socket, first_socket, second_socket, second_socket};
+
+  EXPECT_FALSE(short_of_cpus(first_socket, threads));
+  EXPECT_TRUE(short_of_cpus(second_socket, threads));
 }
 
 TEST(Payload, OneWrongByteIsPlacedAndShiftedDataFails) {
