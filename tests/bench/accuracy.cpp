@@ -101,7 +101,7 @@ A note of congestion is not counted as another finding: healthy flows collide to
 they are credited whenever a flagged survey sample has an end in the faulty place, or its port is down. They flag every
 collision too, so they are scored only on the runs most fair to them: non-blocking leaves with adaptive routing.
 By rule: a uniform deficit under 20% has a baseline; slow pairs and leaf pairs are probed by the nightly profile; and
-{} faults of a leaf with under 3 nodes, which look like faults of its links, are left out.
+{} switch faults and swaps at a leaf with under 3 nodes, which is too few to tell leaf from link, are left out.
 Kinds under 99% exact: {}
 )",
              total.inseparable_runs, weak_kinds.empty() ? "none" : fmt::format("{}", fmt::join(weak_kinds, ", ")));

@@ -145,6 +145,10 @@ Label swapped_cables(Maker& maker) {
   Label label = maker.link("swap", miscabled, fmt::format(R"(, "with": "{}")", other), {});
   label.links.push_back(other);
   label.place.rail.reset();
+  // Where rails meet, only the other hosts on a leaf say which rail it belongs to.
+  const Layout& layout = maker.made.layout;
+  maker.made.separable =
+      layout.isolated_rails || layout.nodes_on_leaf(maker.node / layout.nodes_per_leaf) >= least_leaf_nodes;
   return label;
 }
 
@@ -336,7 +340,11 @@ Case five_fault_case(std::uint64_t seed) {
     Maker maker{dice, trial};
     if (kind.combines) {
       Label label = kind.make(maker);
-      const auto clashes = [&](const Label& other) { return overlap(made.layout, label.place, other.place); };
+      const auto clashes = [&](const Label& other) {
+        const bool both_lost =
+            label.codes.front() == node_lost && other.codes.front() == node_lost;  // rightly one finding
+        return both_lost || overlap(made.layout, label.place, other.place);
+      };
       if (trial.separable && std::ranges::none_of(made.labels, clashes)) {
         made.labels.push_back(std::move(label));
       }
