@@ -94,9 +94,9 @@ ExitCode baseline_command(Arguments arguments) {
                     name_of(baseline.source)));
   }
   save_baseline(baseline, file);
-  std::cout << fmt::format("{}Approved {} from {} as {}\n", baseline.source == Source::simulated ? "SIMULATED  " : "",
-                           count_of(baseline.links.size(), "link"), count_of(runs.size(), "run"),
-                           printable(file.string()));
+  std::cout << fmt::format("Approved {} from {} as {}{}\n", count_of(baseline.links.size(), "link"),
+                           count_of(runs.size(), "run"), printable(file.string()),
+                           baseline.source == Source::simulated ? "  [simulated]" : "");
   return ExitCode::healthy;
 }
 

@@ -1,6 +1,8 @@
 #include "runner/program.hpp"
 
 #include <fmt/core.h>
+#include <poll.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -64,6 +66,12 @@ ExitCode refuse_command(Arguments arguments, const Launch& launch) {
                                                   suggest_nearest(arguments.front(), known)));
 }
 
+/// As `head` does, which is no error of ours.
+bool reader_has_left() {
+  pollfd output{.fd = STDOUT_FILENO};
+  return poll(&output, 1, 0) == 1 && (output.revents & (POLLERR | POLLHUP)) != 0;
+}
+
 ExitCode dispatch_command(Arguments arguments) {
   const Launch launch = this_launch();
   const std::string_view first = arguments.empty() ? std::string_view() : arguments.front();
@@ -88,7 +96,7 @@ ExitCode dispatch_command(Arguments arguments) {
 ExitCode run_program(Arguments arguments) {
   try {
     const ExitCode code = dispatch_command(arguments);
-    if (!std::cout.flush()) {
+    if (!std::cout.flush() && !reader_has_left()) {
       print_error("standard output could not be written in full");
       return code == ExitCode::healthy ? ExitCode::incomplete : code;
     }

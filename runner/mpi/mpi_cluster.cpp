@@ -52,8 +52,8 @@ std::vector<std::optional<Reply>> MpiCluster::exchange(std::vector<Call> calls, 
   for (bool last_look = false; !awaited.empty() && !last_look;) {
     // Decided before looking, so that a reply is not missed because this process was slow.
     last_look = stop_ || waited.elapsed() >= timeout;
-    if (auto answer = own_worker_.wait_for_answer(last_look ? Seconds(0) : pace.nap());
-        answer && answer->serial == serial) {
+    const Seconds nap = awaited.contains(0) && mailbox_.all_sent() ? nap_while_busy : pace.nap();
+    if (auto answer = own_worker_.wait_for_answer(last_look ? Seconds(0) : nap); answer && answer->serial == serial) {
       accept(0, std::move(answer->reply));
     }
     while (const auto arrival = next_letter()) {

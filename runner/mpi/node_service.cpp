@@ -27,8 +27,6 @@ void act_on_letter(const Letter& letter, Mailbox& mailbox, NodeWorker& worker, S
 }  // namespace
 
 std::optional<Farewell> serve_first_rank(Mailbox& mailbox, NodeWorker& worker, StopFlag& stop, Seconds silence_limit) {
-  // While the worker runs, only a roll call can come; its answer ends the nap at once.
-  constexpr Seconds nap_while_busy{0.025};
   PollingPace pace;
   Stopwatch silence;
   bool stop_reported = false;

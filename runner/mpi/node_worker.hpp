@@ -9,6 +9,10 @@
 
 namespace fabric_probe {
 
+/// How often a rank looks for letters while its worker runs. More often would take the CPU from a latency test on a
+/// node with few cores, and the worker's answer ends the nap at once.
+inline constexpr Seconds nap_while_busy{0.025};
+
 /// Serves a node's requests on a thread of its own, so that a driver call that never returns holds up nothing else.
 class NodeWorker {
  public:

@@ -11,14 +11,27 @@ namespace {
 
 constexpr std::size_t config_limit_bytes = mebibyte;
 
-/// A comment starts a line or follows a blank, so that a path may hold either mark.
+/// A comment starts a line or follows a blank, outside quotes, so that a path may hold either mark.
 std::string_view without_config_comment(std::string_view line) {
+  bool quoted = false;
   for (std::size_t at = 0; at < line.size(); ++at) {
-    if ((line[at] == '#' || line[at] == ';') && (at == 0 || line[at - 1] == ' ' || line[at - 1] == '\t')) {
+    quoted ^= line[at] == '"';
+    const bool after_blank = at == 0 || line[at - 1] == ' ' || line[at - 1] == '\t';
+    if ((line[at] == '#' || line[at] == ';') && after_blank && !quoted) {
       return line.substr(0, at);
     }
   }
   return line;
+}
+
+/// Lines pasted from a web page have no-break spaces.
+std::string with_plain_spaces(std::string_view line) {
+  constexpr std::string_view no_break_space = "\u00A0";
+  std::string plain;
+  for (; !line.empty(); line.remove_prefix(line.starts_with(no_break_space) ? no_break_space.size() : 1)) {
+    plain += line.starts_with(no_break_space) ? ' ' : line.front();
+  }
+  return plain;
 }
 
 std::string_view without_config_quotes(std::string_view value) {
@@ -58,13 +71,13 @@ ConfigFile parse_config_file(std::string_view text, const std::filesystem::path&
     if (raw_line.find('\0') != std::string_view::npos) {
       throw InputError(file.string(), number, "holds binary data, not text");
     }
-    const std::string_view line = trim(without_config_comment(raw_line));
+    const std::string line(trim(without_config_comment(with_plain_spaces(raw_line))));
     if (line.empty()) {
       continue;
     }
     const std::string where = fmt::format("{}:{}", file.string(), number);
     if (line.starts_with('[') && line.ends_with(']')) {
-      const std::string name(trim(line.substr(1, line.size() - 2)));
+      const std::string name(trim(std::string_view(line).substr(1, line.size() - 2)));
       section = GivenValue{where + ": section", name}.choice<ConfigSection>();
       continue;
     }

@@ -149,10 +149,9 @@ void write_plan_table(std::ostream& out, const ProbePlan& plan, bool all) {
   const ProbeSettings& settings = record.header.settings;
   const auto rails = link_ids_by_rail(record);
   const bool in_full = all || record.links.size() <= most_links_in_a_short_plan;
-  out << fmt::format("{}DRY RUN  {}  ({}, {}); nothing was sent\n",
-                     record.header.source == Source::simulated ? "SIMULATED  " : "",
-                     count_of(record.links.size(), "link"), count_of(record.nodes.size(), "node"),
-                     count_of(rails.size(), "rail"))
+  out << fmt::format("DRY RUN  {}, nothing sent  ({}, {}){}\n", count_of(record.links.size(), "link"),
+                     count_of(record.nodes.size(), "node"), count_of(rails.size(), "rail"),
+                     record.header.source == Source::simulated ? "  [simulated]" : "")
       << fmt::format("{} profile, seed {}: {}, about {:.1f} s before any retests (deadline {:g} s)\n",
                      name_of(settings.profile), settings.seed, count_of(plan.rounds.size(), "round"),
                      estimated_time_of(plan).count(), settings.deadline.count());

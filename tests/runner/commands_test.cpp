@@ -135,6 +135,14 @@ TEST_F(Commands, QuotaReachedInMidRunIsOneWarning) {
   EXPECT_EQ(occurrences_in(outcome.err, "cannot save"), 1);
 }
 
+TEST_F(Commands, LostOutputIsNotAHealthyExit) {
+  const ProgramOutcome outcome =
+      execute(Words{"/bin/sh", "-c", R"(exec "$@" >/dev/full)", "sh", built("fabric-probe")} + simulating());
+
+  EXPECT_EQ(outcome.code, 3);
+  EXPECT_THAT(outcome.err, HasSubstr("standard output"));
+}
+
 TEST_F(Commands, FailedStartLeavesNoStaleResultForAGate) {
   program(simulating() + Words{"--out", "run"});
   expect_refusal(simulating() + Words{"--out", "run", "--qps", "0"}, "--qps");

@@ -83,6 +83,7 @@ TEST(Options, MisusedFlagIsNamed) {
 TEST(Options, NearMissIsSuggestedAndNeverGuessed) {
   EXPECT_THAT(refusal_of({"--dead", "5"}), testing::StartsWith("--dead: unknown flag; did you mean '--deadline'?"));
   EXPECT_THAT(refusal_of({"--formta=json"}), testing::HasSubstr("did you mean '--format'?"));
+  EXPECT_THAT(refusal_of({"--qsp"}), testing::HasSubstr("did you mean '--qps'?"));
   EXPECT_THAT(refusal_of({"-per-link"}), testing::HasSubstr("did you mean '--per-link'?"));
   EXPECT_THAT(refusal_of({"--zebra"}), testing::StartsWith("--zebra: unknown flag (see"));
 }
@@ -109,11 +110,15 @@ slow-share = 0.05
 
 TEST(ConfigFile, AsSavedOnWindowsOrTypedByHand) {
   const Configuration configuration = configured(
-      {}, "\xEF\xBB\xBF; ours\r\n\r\n[ Probe ]\r\n\tExpect_Gbps=200\r\nHCA = \"=mlx5_0\"\r\nprofile = Nightly");
+      {}, "\xEF\xBB\xBF; ours\r\n\r\n[ Probe ]\r\n\tExpect_Gbps=\u00A0 200\r\nHCA = \"=mlx5_0\"\r\nprofile = Nightly");
 
   EXPECT_EQ(configuration.thresholds.expected_rate, Gbps{200});
   EXPECT_EQ(configuration.probe.discovery.hca_filter, "=mlx5_0");
   EXPECT_EQ(configuration.probe.profile, Profile::nightly);
+}
+
+TEST(ConfigFile, QuotesProtectACommentMark) {
+  EXPECT_EQ(configured({}, R"(baseline = "/hall #2.json" # approved)").baseline->text, "/hall #2.json");
 }
 
 TEST(ConfigFile, ErrorNamesFileLineAndCause) {
