@@ -18,7 +18,7 @@ class FaultyNode final : public Node {
   FaultyNode(Node& inner, std::string_view fault) : inner_(inner), fault_(fault) {}
 
   NodeInventory discover(const DiscoverRequest& request) override { return inner_.discover(request); }
-  NodeSnapshot snapshot() override { return inner_.snapshot(); }
+  NodeSnapshot snapshot(const SnapshotRequest& request) override { return inner_.snapshot(request); }
   std::vector<PreparedEnd> prepare(const PrepareRequest& request) override { return inner_.prepare(request); }
   std::vector<ConnectedEnd> connect(const ConnectRequest& request) override { return inner_.connect(request); }
   std::vector<FinishedEnd> finish(const FinishRequest& request) override { return inner_.finish(request); }

@@ -41,7 +41,7 @@ struct HangingNode final : Node {
   std::promise<void> release;
 
   NodeInventory discover(const DiscoverRequest& /*request*/) override { return {.kernel = "own"}; }
-  NodeSnapshot snapshot() override {
+  NodeSnapshot snapshot(const SnapshotRequest& /*request*/) override {
     release.get_future().wait();
     return {};
   }
