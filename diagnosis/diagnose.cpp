@@ -63,7 +63,8 @@ LinkRates examine(Inquiry& inquiry) {
   return rates;
 }
 
-void name_culprits(const RunRecord& record, Blame& blame) {
+void name_culprits(const Inquiry& inquiry, Blame& blame) {
+  const RunRecord& record = inquiry.record;
   Finding& finding = blame.finding;
   const bool name_links = finding.links.empty();
   std::set<std::string> named(finding.hosts.begin(), finding.hosts.end());
@@ -71,7 +72,10 @@ void name_culprits(const RunRecord& record, Blame& blame) {
     if (name_links) {
       finding.links.push_back(record.link_id(link));
     }
-    if (named.insert(record.node_of(link).host).second) {
+    // A bad path between links that are good with others lies in no host.
+    const bool lies_between =
+        finding.scope == Scope::path && finding.code != FindingCode::corrupt_data && inquiry.rail_of(link).size() > 2;
+    if (!lies_between && named.insert(record.node_of(link).host).second) {
       finding.hosts.push_back(record.node_of(link).host);
     }
   }
@@ -141,7 +145,7 @@ RunResult diagnose(const RunRecord& record) {
   result.not_covered = explain_untested(inquiry, result.links);
   result.not_covered.insert(result.not_covered.end(), inquiry.gaps.begin(), inquiry.gaps.end());
   for (Blame& blame : inquiry.blames) {
-    name_culprits(record, blame);
+    name_culprits(inquiry, blame);
     result.findings.push_back(std::move(blame.finding));
   }
   tie_drift_to_slowness(result.findings);

@@ -52,14 +52,17 @@ class FigureMaker {
         noise_(noise),
         statuses_(statuses_from_findings(inquiry)),
         drags_(statuses_.size()),
-        drags_gpu_(statuses_.size()) {
+        drags_gpu_(statuses_.size()),
+        late_(statuses_.size()) {
     for (const Blame& blame : inquiry.blames) {
       const Finding& finding = blame.finding;
       const bool harmless =
           finding.code == FindingCode::pcie_errors || finding.code == FindingCode::gpudirect_unavailable;
       if (finding.severity != Severity::note && finding.scope != Scope::path && !harmless) {
         for (const LinkIndex link : blame.links()) {
-          (finding.scope == Scope::gpu_path ? drags_gpu_ : drags_)[link] = true;
+          (finding.code == FindingCode::high_latency ? late_
+           : finding.scope == Scope::gpu_path        ? drags_gpu_
+                                                     : drags_)[link] = true;
         }
       }
     }
@@ -138,7 +141,8 @@ class FigureMaker {
     for_telling_flows(
         end,
         [&](const FlowSample& flow) {
-          return flow.measured.latency && (flow.plan.sender == end || flow.plan.receiver == end);
+          return flow.measured.latency && (flow.plan.sender == end || flow.plan.receiver == end) &&
+                 (late_[end.link] || !late_[partner_in(flow.plan, end.link)]);
         },
         [&](const FlowSample& flow) { latencies_.push_back(*flow.measured.latency); });
     if (latencies_.empty()) {
@@ -212,6 +216,7 @@ class FigureMaker {
   std::vector<LinkStatus> statuses_;
   std::vector<bool> drags_;      // by link: it holds its partners back
   std::vector<bool> drags_gpu_;  // the same, for flows that use its GPU
+  std::vector<bool> late_;       // the same, for latency alone
   std::vector<Gbps> rates_;      // scratch space
   std::vector<Latency> latencies_;
 };

@@ -32,11 +32,6 @@ std::string why_flows_gave_no_rate(const Inquiry& inquiry, LinkIndex link, bool 
          flow.failure->cause == FailureCause::rejected)) {
       return "flows failed: " + flow.failure->detail;
     }
-    if (flow.failure &&
-        (flow.failure->cause == FailureCause::memlock || flow.failure->cause == FailureCause::qp_exhausted) &&
-        end_of(flow.plan, flow.failure->seen_at).link == link) {
-      return fmt::format("see the {} finding", name_of(flow.failure->cause));
-    }
   }
   const auto& end = inquiry.record.end;
   if (!end || end->ending != Ending::completed) {

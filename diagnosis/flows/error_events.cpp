@@ -185,6 +185,14 @@ class ErrorTracer {
 
   void judge_pair(const FlowPlan& plan) {
     Tally sum = tally(plan.sender.link, FlowRole::sender, plan.receiver.link);
+    // A link that loses just too little to be blamed shows it with all partners, and one of them will look worst.
+    for (const FlowRole role : both_roles) {
+      const ErrorCount all = tally(end_of(plan, role).link, role).trace.total;
+      const ErrorCount others{all.errors - sum.trace.total.errors, all.chances - sum.trace.total.chances};
+      if (rule_.least_rate > 0 && others.rate() > sum.trace.total.rate() / 10) {
+        return;
+      }
+    }
     const auto is_open = [&](LinkIndex link) { return std::ranges::count(responsible_, link) > 0; };
     if (repeats_alone(sum)) {
       sum.trace.outcome = ErrorOutcome::confirmed;

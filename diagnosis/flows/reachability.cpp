@@ -118,16 +118,25 @@ class ObstacleSearch {
     std::vector<LinkIndex> judged = inquiry_.probed;
     std::erase_if(judged, [&](LinkIndex link) { return inquiry_.explained[link]; });
     std::vector<LinkIndex> links;
+    std::map<int, bool> rail_has_good_link;
     for (const auto& [link, blockage] : cut_off_) {
-      links.push_back(link);
+      const auto [rail, is_new] = rail_has_good_link.try_emplace(inquiry_.record.links[link].rail);
+      if (is_new) {
+        rail->second = std::ranges::any_of(inquiry_.rail_of(link), [&](LinkIndex other) {
+          return is_good(other) && !inquiry_.explained[other] && inquiry_.is_reachable(other);
+        });
+      }
+      if (rail->second && !has_good_partner(link)) {
+        retest_victim(link);
+      } else {
+        links.push_back(link);
+      }
     }
     std::vector<LinkIndex> accounted;
     for (const LinkGroup& group : pair_off_small_rails(links, judged)) {
       if (group.wider_than_a_host() || has_good_partner(group.links.front())) {
         judge_group(group);
         accounted.insert(accounted.end(), group.links.begin(), group.links.end());
-      } else {
-        retest_victim(group.links.front());
       }
     }
     inquiry_.explain(accounted);

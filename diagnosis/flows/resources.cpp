@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
+#include <set>
 
 #include "diagnosis/flows/stages.hpp"
 #include "record/text.hpp"
@@ -21,39 +23,55 @@ Blame blame_untestable_nodes(const Inquiry& inquiry, FindingCode code, CauseClas
   return blame;
 }
 
+/// Nodes that fell silent in the same step may share a cause; others do not.
 void report_lost_nodes(Inquiry& inquiry) {
-  std::map<NodeIndex, std::string> reasons;
+  std::map<Seconds, std::map<NodeIndex, std::string>> by_moment;
+  std::optional<Seconds> moment;
   for (const LostNode& lost : inquiry.record.lost_nodes) {
-    reasons.try_emplace(lost.node, fmt::format("{}, {:.1f} s into the run", lost.reason, lost.at.count()));
+    constexpr Seconds same_step{0.1};
+    moment = moment && lost.at - *moment < same_step ? *moment : lost.at;
+    by_moment[*moment].try_emplace(lost.node, fmt::format("{}, {:.1f} s into the run", lost.reason, lost.at.count()));
   }
-  if (reasons.empty()) {
-    return;
+  for (const auto& [at, reasons] : by_moment) {
+    Blame blame = blame_untestable_nodes(inquiry, FindingCode::node_lost, CauseClass::unknown, reasons);
+    blame.finding.summary =
+        fmt::format("{} dropped out of the run; that says nothing about any link", list_some(blame.finding.hosts));
+    blame.finding.next_step =
+        "Check that the node is up, its management network, and its kernel log; then run the probe again.";
+    inquiry.blames.push_back(std::move(blame));
   }
-  Blame blame = blame_untestable_nodes(inquiry, FindingCode::node_lost, CauseClass::unknown, reasons);
-  blame.finding.summary =
-      fmt::format("{} dropped out of the run; that says nothing about any link", list_some(blame.finding.hosts));
-  blame.finding.next_step =
-      "Check that the node is up, its management network, and its kernel log; then run the probe again.";
-  inquiry.blames.push_back(std::move(blame));
 }
 
 /// Reports the nodes at which flows failed for this cause.
 void report_shortage(Inquiry& inquiry, FailureCause cause, FindingCode code, std::string_view summary,
                      std::string_view next_step) {
   std::map<NodeIndex, std::string> reasons;
+  std::set<LinkIndex> links;
   for (const FlowSample& flow : inquiry.record.flows) {
     if (flow.failure && flow.failure->cause == cause) {
       const LinkIndex link = end_of(flow.plan, flow.failure->seen_at).link;
       reasons.try_emplace(inquiry.record.links[link].node, flow.failure->detail);
-      inquiry.explained[link] = true;
+      links.insert(link);
     }
   }
   if (reasons.empty()) {
     return;
   }
   Blame blame = blame_untestable_nodes(inquiry, code, CauseClass::config, reasons);
-  blame.finding.summary = fmt::format("{} could not be tested: {}", list_some(blame.finding.hosts), summary);
-  blame.finding.next_step = next_step;
+  Finding& finding = blame.finding;
+  // The audit's note that buffers were shrunk to fit is overtaken where they still did not.
+  std::erase_if(inquiry.blames, [&](const Blame& note) {
+    return note.finding.code == code && std::ranges::all_of(note.finding.hosts, [&](const std::string& host) {
+             return std::ranges::count(finding.hosts, host) > 0;
+           });
+  });
+  blame.culprits.assign(links.begin(), links.end());
+  inquiry.explain(blame.culprits);
+  finding.scope = links.size() == 1 && cause != FailureCause::memlock ? Scope::link : Scope::node;
+  finding.summary = fmt::format(
+      "{} could not be tested: {}",
+      finding.scope == Scope::link ? inquiry.record.link_id(*links.begin()) : list_some(finding.hosts), summary);
+  finding.next_step = next_step;
   inquiry.blames.push_back(std::move(blame));
 }
 

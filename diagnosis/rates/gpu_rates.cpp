@@ -123,8 +123,9 @@ class GpuRateSearch {
     std::vector<Gbps> expected = table_.expected;
     std::vector<LikeGpus> likes;
     for (auto& [key, like] : by_key) {
-      // Reading GPU memory and writing it need not reach the same rate, but a flow between two GPUs does both.
-      const Gbps typical = typical_rate(like).value_or(like.host_rate);
+      // A GPU with no like that the survey measured on a sound link is its own like.
+      const auto surveyed = typical_rate(like, true);
+      const Gbps typical = surveyed ? *surveyed : typical_rate(like, false).value_or(like.host_rate);
       for (const EndIndex end : like.ends) {
         for (const FlowRole role : both_roles) {
           expected[side_of(end, role)] = typical * link_share(side_of(end, role));
@@ -139,15 +140,15 @@ class GpuRateSearch {
     return likes;
   }
 
-  std::optional<Gbps> typical_rate(const LikeGpus& like) const {
+  std::optional<Gbps> typical_rate(const LikeGpus& like, bool strictly) const {
     std::vector<double> rates;
     for (const EndIndex end : like.ends) {
       for (const FlowRole role : both_roles) {
         const Side side = side_of(end, role);
         const auto level = table_.level(side, [&](const Observation& seen) {
-          return !seen.alone && table_.is_as_fast(seen.partner_of(side), side);
+          return !strictly || (!seen.alone && table_.is_as_fast(seen.partner_of(side), side));
         });
-        if (level && link_share(side) >= 1) {
+        if (level && (!strictly || link_share(side) >= 1)) {
           rates.push_back(level->rate.value);
         }
       }

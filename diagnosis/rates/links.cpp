@@ -132,15 +132,11 @@ Blame blame_slow_links(const Inquiry& inquiry, const Shortfall& found, std::stri
                             found.severity());
   Finding& finding = blame.finding;
   finding.direction = found.direction();
-  finding.summary =
-      fmt::format("{} {} {} slow", name_group(inquiry.record, found.place),
-                  found.outcome == SlowOutcome::intermittent ? "is at times" : "is", percent(found.deficit()));
-  finding.evidence.push_back(fmt::format("{} {} against {} for {}{}", to_text(found.rate),
-                                         when_going(found.direction()), to_text(found.expected), yardstick,
-                                         found.outcome == SlowOutcome::confirmed ? "; it repeats alone"
-                                         : found.outcome == SlowOutcome::intermittent
-                                             ? "; at other times it reaches full rate"
-                                             : "; not confirmed by a retest"));
+  finding.summary = fmt::format("{} is {} slow {}", name_group(inquiry.record, found.place), percent(found.deficit()),
+                                when_going(found.direction()));
+  finding.evidence.push_back(
+      fmt::format("{} against {} for {}; {}", to_text(found.rate), to_text(found.expected), yardstick,
+                  found.outcome == SlowOutcome::confirmed ? "it repeats alone" : "not confirmed by a retest"));
   if (found.place.scope == Scope::network_switch && !found.place.part) {
     finding.evidence.push_back(fmt::format("The same deficit on {}; a fabric map would name the switch.",
                                            name_links(inquiry.record, found.place.links)));
@@ -158,8 +154,6 @@ Blame blame_slow_links(const Inquiry& inquiry, const Shortfall& found, std::stri
 }
 
 void file_slow_blames(Inquiry& inquiry, std::vector<Blame> blames) {
-  std::ranges::stable_sort(blames, {}, [](const Blame& blame) { return blame.finding.scope; });
-  join_directions(blames);
   for (Blame& blame : blames) {
     Finding& finding = blame.finding;
     // Loss all over the fabric slows it too, and is the same cause.
@@ -170,7 +164,7 @@ void file_slow_blames(Inquiry& inquiry, std::vector<Blame> blames) {
       lossy->finding.evidence.push_back(finding.evidence.front());
       continue;
     }
-    finding.summary += " " + when_going(*finding.direction);
+
     add_alternatives(inquiry, {finding.scope, finding.part, blame.links()}, finding);
     if (finding.scope == Scope::link) {
       inquiry.explain(blame.culprits);
@@ -213,6 +207,7 @@ LinkRates judge_link_rates(Inquiry& inquiry) {
     }
   }
   file_slow_blames(inquiry, std::move(blames));
+  judge_intermittence(inquiry, rates.table, search);
   rates.loaded_share = judge_paths(inquiry, rates.table, search);
   return rates;
 }

@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::size_t most_clean_pairs = 12;
 constexpr std::size_t most_colliding_pairs = 4;
+/// A collision can hide a bad path in both directions, and only a nightly run has the time to look under it.
+constexpr std::size_t most_colliding_pairs_nightly = 128;
 
 using LeafPair = std::pair<std::uint32_t, std::uint32_t>;
 
@@ -36,7 +38,11 @@ class PathSearch {
     const auto loaded_share = collect_bad_flows();
     std::vector<Blame> blames;
     for (const Observation* seen : pick_sample()) {
+      const std::size_t before = blames.size();
       judge(*seen, blames);
+      if (const Observation* back = bad_reverse(*seen); back != nullptr && blames.size() > before) {
+        judge(*back, blames);
+      }
     }
     join_directions(blames);
     file_paths(std::move(blames));
@@ -64,7 +70,7 @@ class PathSearch {
   /// Where one of the two links may itself be the cause, the finer tolerance for links applies.
   double tolerance_of(const Observation& seen) const {
     return is_unproven(seen) ? std::max(table_.tolerance, inquiry_.limits.confirm_sigmas * table_.standard_error(3))
-                             : search_.flow_tolerance(seen);
+                             : search_.flow_tolerance(sender_of(seen));
   }
 
   bool is_bad(const Observation& seen) const {
@@ -100,12 +106,14 @@ class PathSearch {
     return flows == 0 ? std::nullopt : std::optional(std::min(1.0, share_sum / static_cast<double>(flows)));
   }
 
-  bool reverse_is_bad(const Observation& seen) const {
-    return std::ranges::any_of(table_.observations_of(side_of(receiver_of(seen), FlowRole::sender)),
-                               [&](std::uint32_t index) {
-                                 const Observation& back = table_.observations[index];
-                                 return !back.alone && receiver_of(back) == sender_of(seen) && is_bad(back);
-                               });
+  const Observation* bad_reverse(const Observation& seen) const {
+    for (const std::uint32_t index : table_.observations_of(side_of(receiver_of(seen), FlowRole::sender))) {
+      if (const Observation& back = table_.observations[index];
+          !back.alone && receiver_of(back) == sender_of(seen) && is_bad(back)) {
+        return &back;
+      }
+    }
+    return nullptr;
   }
 
   /// The flows least likely to be mere collisions. It depends only on the survey, so each wave of retests sees the
@@ -123,19 +131,22 @@ class PathSearch {
       }
       const bool collides = shows_congestion(inquiry_.flow(seen->flow)) &&
                             !inquiry_.layout.same_leaf(sender_of(*seen), receiver_of(*seen));
-      ranked.emplace_back(Rank{!collides, run, reverse_is_bad(*seen), -seen->rate.value}, seen);
+      ranked.emplace_back(Rank{!collides, run, bad_reverse(*seen) != nullptr, -seen->rate.value}, seen);
     }
     std::ranges::stable_sort(ranked, std::greater{}, [](const auto& entry) { return entry.first; });
     std::vector<const Observation*> sample;
-    std::set<std::pair<Side, Side>> pairs;
+    std::set<std::pair<LinkIndex, LinkIndex>> pairs;
     std::map<LeafPair, int> taken_between;
     std::size_t clean = 0;
     std::size_t colliding = 0;
+    const bool nightly = inquiry_.record.header.settings.profile == Profile::nightly;
     for (const auto& [rank, seen] : ranked) {
       const bool is_clean = std::get<0>(rank);
-      if ((is_clean ? clean >= most_clean_pairs : colliding >= most_colliding_pairs) ||
-          !pairs.emplace(seen->sender, seen->receiver).second ||
-          (crosses_leaves(*seen) && taken_between[leaves_of(*seen)]++ >= (is_clean ? 2 : 1))) {
+      if ((is_clean ? clean >= most_clean_pairs
+                    : colliding >= (nightly ? most_colliding_pairs_nightly : most_colliding_pairs)) ||
+          !pairs.insert(std::minmax(sender_of(*seen), receiver_of(*seen))).second ||
+          (crosses_leaves(*seen) && (is_clean || !nightly) &&
+           taken_between[leaves_of(*seen)]++ >= (is_clean ? 2 : 1))) {
         continue;
       }
       ++(is_clean ? clean : colliding);
@@ -175,13 +186,16 @@ class PathSearch {
     const Alone alone = run_alone(plan, 2, flows);
     if (alone == Alone::passes) {
       if (may_have_collided(seen)) {
-        passed_alone_.insert(passed_alone_.end(), flows.begin(), flows.end());
+        // The plainest examples come first: those that no slower switch or adapter held back.
+        const bool plain =
+            table_.is_as_fast(seen.sender, seen.receiver) && table_.is_as_fast(seen.receiver, seen.sender);
+        passed_alone_.insert(plain ? passed_alone_.begin() : passed_alone_.end(), flows.begin(), flows.end());
       }
       return;
     }
     // One bad sample proves nothing; two that no collision explains are worth a word.
     if (alone == Alone::unknown && flows.size() < 2 &&
-        (may_have_collided(seen) || (!reverse_is_bad(seen) && !is_unproven(seen)))) {
+        (may_have_collided(seen) || (bad_reverse(seen) == nullptr && !is_unproven(seen)))) {
       ++not_retested_;
       return;
     }
@@ -299,7 +313,7 @@ class PathSearch {
       note.finding.next_step =
           "Nothing to repair: flows collide on the uplinks of healthy fabrics. Adaptive routing, or "
           "placing a job on fewer leaves, reduces it.";
-      passed_alone_.resize(std::min<std::size_t>(passed_alone_.size(), 4));
+      passed_alone_.resize(std::min<std::size_t>(passed_alone_.size(), 2));
       add_flow_evidence(inquiry_, passed_alone_, note.finding);
       inquiry_.blames.push_back(std::move(note));
     }

@@ -66,8 +66,8 @@ std::optional<double> SlowSearch::loaded_share(Side side) const {
   return loaded_[side] ? std::optional(loaded_[side]->rate / table_.expected[side]) : std::nullopt;
 }
 
-double SlowSearch::flow_tolerance(const Observation& seen) const {
-  const bool virtual_machine = inquiry_.record.node_of(table_.end_at(seen.sender).link).virtual_machine;
+double SlowSearch::flow_tolerance(LinkIndex sender) const {
+  const bool virtual_machine = inquiry_.record.node_of(sender).virtual_machine;
   return std::max(virtual_machine ? inquiry_.limits.vm_path_slow_share : inquiry_.limits.path_slow_share,
                   inquiry_.limits.confirm_sigmas * table_.noise);
 }
@@ -251,11 +251,6 @@ void SlowSearch::judge_each_side() {
   for (const auto& [share, side] : doubtful) {
     judge_side(side);
   }
-  for (Side side = 0; side < loaded_.size(); ++side) {
-    if (table_.state[side] == SideState::good) {
-      look_for_intermittence(side);
-    }
-  }
 }
 
 void SlowSearch::judge_side(Side side) {
@@ -313,54 +308,21 @@ void SlowSearch::judge_side(Side side) {
     }
   }
   table_.state[side] = SideState::blamed;
-  shortfalls_.push_back(std::move(found));
+  add_shortfall(std::move(found));
 }
 
-void SlowSearch::look_for_intermittence(Side side) {
-  constexpr std::size_t most_retested_sides = 4;
-  const LinkIndex link = table_.end_at(side).link;
-  const auto is_bad = [&](const Observation& seen) {
-    if (table_.share_of_expected(seen) >= 1 - inquiry_.limits.path_slow_share ||
-        table_.state[seen.partner_of(side)] != SideState::good ||
-        table_.share_of_expected(seen) >= 1 - flow_tolerance(seen)) {
-      return false;
-    }
-    return seen.alone || (!inquiry_.layout.on_different_leaves(link, table_.end_at(seen.partner_of(side)).link) &&
-                          !shows_congestion(inquiry_.flow(seen.flow)));
-  };
-  const auto samples = table_.observations_of(side);
-  if (std::ranges::count_if(samples, [&](std::uint32_t index) { return is_bad(table_.observations[index]); }) < 2) {
+/// A link that is slow both ways has one cause.
+void SlowSearch::add_shortfall(Shortfall found) {
+  const auto other_way = std::ranges::find_if(shortfalls_, [&](const Shortfall& other) {
+    return other.sides.size() == 1 && other.sides.front() / 2 == found.sides.front() / 2;
+  });
+  if (other_way == shortfalls_.end()) {
+    shortfalls_.push_back(std::move(found));
     return;
   }
-  Shortfall found{.place = {Scope::link, std::nullopt, {link}},
-                  .sides = {side},
-                  .outcome = SlowOutcome::intermittent,
-                  .expected = table_.expected[side]};
-  std::set<LinkIndex> partners;
-  std::set<LinkIndex> quiet_partners;  // no collision can explain a bad flow with these
-  std::vector<double> rates;
-  std::size_t retests = 0;
-  for (const std::uint32_t index : samples) {
-    const Observation& seen = table_.observations[index];
-    const LinkIndex partner = table_.end_at(seen.partner_of(side)).link;
-    retests += seen.alone ? 1 : 0;
-    if (is_bad(seen)) {
-      partners.insert(partner);
-      if (seen.alone || inquiry_.layout.same_leaf(link, partner)) {
-        quiet_partners.insert(partner);
-      }
-      rates.push_back(seen.rate.value);
-      found.flows.push_back(seen.flow);
-    }
-  }
-  if (quiet_partners.size() >= 2 && rates.size() >= 3) {
-    found.rate = {median(rates)};
-    table_.state[side] = SideState::blamed;
-    shortfalls_.push_back(std::move(found));
-  } else if (partners.size() >= 2 && retests < (quiet_partners.empty() ? 2 : most_rate_retests) &&
-             intermittence_retests_++ < most_retested_sides) {
-    retest(side, 2);
-  }
+  other_way->sides.push_back(found.sides.front());
+  other_way->flows.insert(other_way->flows.end(), found.flows.begin(), found.flows.end());
+  other_way->outcome = std::min(other_way->outcome, found.outcome);
 }
 
 }  // namespace fabric_probe

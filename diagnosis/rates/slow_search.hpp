@@ -8,7 +8,7 @@
 
 namespace fabric_probe {
 
-enum class SlowOutcome { confirmed, unconfirmed, intermittent, only_under_load };
+enum class SlowOutcome { confirmed, unconfirmed, only_under_load };
 
 /// Sides that fall short of what is expected of them, for one cause.
 struct Shortfall {
@@ -45,8 +45,8 @@ class SlowSearch {
   std::optional<double> loaded_share(Side side) const;
   /// What the side's group reaches under load over what it reaches alone.
   double load_factor(Side side) const { return load_factor_[side]; }
-  /// The least shortfall of one flow that is not noise, between these ends.
-  double flow_tolerance(const Observation& seen) const;
+  /// The least shortfall of one flow that is not noise.
+  double flow_tolerance(LinkIndex sender) const;
 
   const std::vector<Shortfall>& shortfalls() const { return shortfalls_; }
 
@@ -55,7 +55,7 @@ class SlowSearch {
   /// False where the retests show that the group is not one cause.
   bool confirm_group(Shortfall& group, double least_deficit);
   void judge_side(Side side);
-  void look_for_intermittence(Side side);
+  void add_shortfall(Shortfall found);
   bool retest(Side side, std::size_t count, bool among_the_slow = false);
   bool is_low(Side side, const Level& level) const;
 
@@ -64,7 +64,6 @@ class SlowSearch {
   std::vector<std::optional<Level>> loaded_;  // by side
   std::vector<double> load_factor_;
   std::vector<Shortfall> shortfalls_;
-  std::size_t intermittence_retests_ = 0;
 };
 
 }  // namespace fabric_probe

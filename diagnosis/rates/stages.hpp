@@ -21,6 +21,9 @@ struct LinkRates {
 /// `slow` at every scope, and `congested`.
 LinkRates judge_link_rates(Inquiry& inquiry);
 
+/// Links that reach full rate in some flows and fall far short in others, with several partners.
+void judge_intermittence(Inquiry& inquiry, const RateTable& table, const SlowSearch& search);
+
 /// Slow flows between links that are good with others: a bad path, or a collision. Returns the mean share of the
 /// expected rate that flows between good links reached under load.
 std::optional<double> judge_paths(Inquiry& inquiry, const RateTable& table, const SlowSearch& search);
