@@ -12,6 +12,7 @@
 namespace fabric_probe {
 namespace {
 
+constexpr std::size_t most_pair_retests = 5;
 constexpr std::size_t most_clean_pairs = 12;
 constexpr std::size_t most_colliding_pairs = 4;
 /// A collision can hide a bad path in both directions, and only a nightly run has the time to look under it.
@@ -155,11 +156,11 @@ class PathSearch {
     return sample;
   }
 
-  /// Asks for one retest at a time until `needed` have failed or one has passed.
+  /// Asks for one retest at a time, until one passes or at least `needed` have failed by more than their own scatter.
   Alone run_alone(const FlowPlan& plan, std::size_t needed, std::vector<FlowIndex>& evidence) {
     const bool label_matters =
         plan.flow_label != 0 && inquiry_.record.port_of(plan.sender.link).link_layer == LinkLayer::ethernet;
-    std::size_t failed = 0;
+    std::vector<double> shares;
     for (const std::uint32_t index : table_.observations_of(side_of(plan.sender.link, FlowRole::sender))) {
       const Observation& seen = table_.observations[index];
       if (seen.alone && receiver_of(seen) == plan.receiver.link &&
@@ -168,13 +169,17 @@ class PathSearch {
         if (1 - table_.share_of_expected(seen) < tolerance_of(seen) * 0.8) {
           return Alone::passes;
         }
-        ++failed;
+        shares.push_back(table_.share_of_expected(seen));
       }
     }
-    if (failed < needed) {
-      inquiry_.repeat_alone(plan);
+    const bool steady =
+        shares.size() >= needed &&
+        1 - std::ranges::max(shares) >= inquiry_.limits.confirm_sigmas * table_.standard_error(shares.size(), shares);
+    if (steady || shares.size() >= most_pair_retests) {
+      return steady ? Alone::fails : Alone::passes;
     }
-    return failed < needed ? Alone::unknown : Alone::fails;
+    inquiry_.repeat_alone(plan);
+    return Alone::unknown;
   }
 
   void judge(const Observation& seen, std::vector<Blame>& blames) {
@@ -183,7 +188,8 @@ class PathSearch {
     }
     const FlowPlan& plan = inquiry_.flow(seen.flow).plan;
     std::vector<FlowIndex> flows{seen.flow};
-    const Alone alone = run_alone(plan, 2, flows);
+    // A job of two nodes has hardly any other samples from which to learn the noise.
+    const Alone alone = run_alone(plan, is_unproven(seen) ? 3 : 2, flows);
     if (alone == Alone::passes) {
       if (may_have_collided(seen)) {
         // The plainest examples come first: those that no slower switch or adapter held back.

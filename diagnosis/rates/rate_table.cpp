@@ -63,6 +63,12 @@ double RateTable::standard_error(std::size_t samples) const {
   return noise * allowance / std::sqrt(static_cast<double>(std::max<std::size_t>(samples, 1)));
 }
 
+double RateTable::standard_error(std::size_t samples, const std::vector<double>& own_shares) const {
+  // From the upper half only, so that one stalled sample cannot hide a steady shortfall.
+  const double scatter = own_shares.empty() ? 0 : (std::ranges::max(own_shares) - median(own_shares)) / 2;
+  return std::max(standard_error(samples), scatter / std::sqrt(static_cast<double>(std::max<std::size_t>(samples, 1))));
+}
+
 std::optional<Level> RateTable::level(Side side, const ObservationTest& counts) const {
   std::optional<Gbps> best;
   for (const std::uint32_t index : of_side_[side]) {

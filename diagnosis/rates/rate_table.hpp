@@ -68,6 +68,9 @@ class RateTable {
 
   /// The standard error of a level with this many samples, as a share.
   double standard_error(std::size_t samples) const;
+  /// The same for a subject whose own samples, as shares of its expected rate, may scatter more than the run's do: a
+  /// busy CPU does that. Leave out samples that may have collided.
+  double standard_error(std::size_t samples, const std::vector<double>& own_shares) const;
 
   std::vector<FlowEndpoint> ends;
   std::size_t judged_ends;

@@ -237,13 +237,12 @@ void SlowSearch::judge_each_side() {
   for (Side side = 0; side < loaded_.size(); ++side) {
     if (table_.state[side] == SideState::low) {
       const auto level = table_.level(side, any);
-      if (level && is_low(side, *level)) {
-        doubtful.emplace_back(level->rate / table_.expected[side], side);
-        continue;
+      if (level && !is_low(side, *level)) {
+        table_.state[side] = SideState::good;
+      } else {
+        doubtful.emplace_back(level ? level->rate / table_.expected[side] : 1, side);
       }
-      table_.state[side] = SideState::good;
-    }
-    if (!loaded_[side] && table_.state[side] == SideState::good) {
+    } else if (!loaded_[side]) {
       doubtful.emplace_back(1, side);
     }
   }
@@ -265,7 +264,7 @@ void SlowSearch::judge_side(Side side) {
   std::set<LinkIndex> partners;
   std::size_t retests = 0;
   std::size_t retests_tried = 0;
-  bool all_congested = true;
+  std::vector<double> uncontended_shares;
   for (const std::uint32_t index : table_.observations_of(side)) {
     const Observation& seen = table_.observations[index];
     retests_tried += seen.alone ? 1 : 0;
@@ -274,9 +273,12 @@ void SlowSearch::judge_side(Side side) {
       partners.insert(partner);
       retests += seen.alone ? 1 : 0;
       found.flows.push_back(seen.flow);
-      all_congested =
-          all_congested && !seen.alone && !inquiry_.layout.same_leaf(link, partner) &&
+      const bool may_have_collided =
+          !seen.alone && !inquiry_.layout.same_leaf(link, partner) &&
           (shows_congestion(inquiry_.flow(seen.flow)) || inquiry_.layout.on_different_leaves(link, partner));
+      if (!may_have_collided) {
+        uncontended_shares.push_back(table_.share_of_expected(seen));
+      }
     }
   }
   const auto level = table_.level(side, with_good_partner);
@@ -294,7 +296,7 @@ void SlowSearch::judge_side(Side side) {
   }
   found.rate = level->rate;
   const double sigmas_needed =
-      inquiry_.limits.confirm_sigmas * table_.standard_error(std::max(level->samples, retests));
+      inquiry_.limits.confirm_sigmas * table_.standard_error(std::max(level->samples, retests), uncontended_shares);
   const bool several_partners = partners.size() >= 2;
   const bool matters = found.deficit() >= table_.tolerance && several_partners;
   table_.state[side] = SideState::low;
@@ -302,7 +304,7 @@ void SlowSearch::judge_side(Side side) {
     found.outcome = SlowOutcome::confirmed;
   } else {
     const bool asked = retests_tried < most_rate_retests && retest(side, 2);
-    if (!matters || found.deficit() < suspecting_part * sigmas_needed || all_congested) {
+    if (!matters || found.deficit() < suspecting_part * sigmas_needed || uncontended_shares.empty()) {
       table_.state[side] = asked ? SideState::blamed : several_partners ? SideState::good : SideState::unproven;
       return;
     }
