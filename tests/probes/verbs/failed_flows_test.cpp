@@ -23,13 +23,12 @@ TEST_F(FailedFlow, ADeadPathExhaustsItsRetriesOnTheTinyWrite) {
   EXPECT_FALSE(outcome.measured.latency);
 }
 
-TEST_F(FailedFlow, SilenceEndsOneFlowAndSparesItsNeighbour) {
+TEST_F(FailedFlow, SilenceEndsALongFlowAndSparesItsNeighbour) {
   plan_nodes(LinkLayer::infiniband, 2, 2);
   planned_port(0).dead_path = DeadPath::stays_silent;
   planned_port(1).carries_bytes = 60'000;
-  duration = Seconds{0.2};
 
-  const auto outcomes = run_round({{}, {.sender = {.port = 1}, .receiver = {.port = 1}}});
+  const auto outcomes = run_round({{.duration = Seconds{3600}}, {.sender = {.port = 1}, .receiver = {.port = 1}}});
 
   ASSERT_TRUE(failed_with(outcomes[0].failure, FlowStage::bandwidth, FailureCause::no_answer));
   EXPECT_FALSE(outcomes[0].failure->completion_status);

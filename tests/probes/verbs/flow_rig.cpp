@@ -95,7 +95,7 @@ std::vector<RigOutcome> FlowRig::run_round(std::vector<RigFlow> flows) {
   for (RigFlow& flow : flows) {
     flow.receiver.role = FlowRole::receiver;
     flow.sender.flow_id = flow.receiver.flow_id = next_flow_id_++;
-    flow.sender.duration = flow.receiver.duration = duration;
+    flow.sender.duration = flow.receiver.duration = flow.duration.value_or(duration);
     node_of_end.insert(node_of_end.end(), {flow.from, flow.to});
     ends.insert(ends.end(), {flow.sender, flow.receiver});
   }

@@ -15,6 +15,7 @@ struct RigFlow {
   NodeIndex to = 1;
   FlowEnd sender;
   FlowEnd receiver;
+  std::optional<Seconds> duration;  // absent: the rig's
 };
 
 struct RigOutcome {
