@@ -46,6 +46,12 @@ class LabCase(unittest.TestCase):
         self.addCleanup(probe.signal_launcher, signal.SIGTERM)
         return probe
 
+    def start_and_await_flows(self, **launch):
+        """Longer flows than usual leave a fault ample time to land before the last round."""
+        probe = self.start("--duration", 1.5, **launch)
+        probe.await_flows()
+        return probe
+
     def probe(self, *options, **launch):
         return self.start(*options, **launch).finish()
 

@@ -9,7 +9,7 @@ from probe import Blame, link_fault
 NODE_LOST = Blame("node-lost", "node", "suspect")
 KILLED = 128 + signal.SIGKILL
 # Open MPI waits for a frozen or killed rank until its own time-out, which these tests therefore sit out.
-STUCK_LAUNCHER_S = 40
+STUCK_LAUNCHER_S = 45
 
 
 def without(node):
@@ -21,12 +21,12 @@ class BrokenPort(LabCase):
         self.lab.fault("blackhole", "n1:rxe0:1")
         probe = self.probe()
 
-        self.assert_outcome(probe, "fault", [link_fault("down", "n1:rxe0:1", None)], ok_except("down", "n1:rxe0:1"))
+        blame = link_fault("unreachable", "n1:rxe0:1", "both")
+        self.assert_outcome(probe, "fault", [blame], ok_except("down", "n1:rxe0:1"))
         self.assert_nothing_left()
 
     def test_flap_in_mid_flow(self):
-        probe = self.start()
-        probe.await_flows()
+        probe = self.start_and_await_flows()
         self.lab.fault("flap", "n2:rxe0:1")
         probe.finish()
 
@@ -36,11 +36,6 @@ class BrokenPort(LabCase):
 
 
 class LostPeer(LabCase):
-    def start_and_await_flows(self, *options, **launch):
-        probe = self.start(*options, **launch)
-        probe.await_flows()
-        return probe
-
     def assert_partial(self, report, blames):
         """Incomplete, with what was measured kept and no link accused."""
         self.assertEqual(report.blames, blames)

@@ -81,7 +81,7 @@ class Configuration(LabCase):
         self.lab.fault("mtu", "n1:rxe1:1", 1500)
         probe = self.probe()
 
-        blame = link_fault("mtu-mismatch", "n1:rxe1:1", None)
+        blame = link_fault("mtu-mismatch", "n1:rxe1:1", "both")
         self.assert_outcome(probe, "fault", [blame], ok_except("affected", "n1:rxe1:1"))
         self.assertEqual(probe.report.findings[0]["class"], "config")
 

@@ -1,24 +1,26 @@
 # shellcheck shell=bash disable=SC2154  # variables come from state.sh
 # Running commands in the guests: exec and mpirun.
 
+control_port=2222 # the second server of guest/node-control
+
 # Quotes words for the guest's POSIX shell.
 quote() {
   local word
   for word; do printf "'%s' " "${word//\'/\'\\\'\'}"; done
 }
 
-# Sets the array ssh to the command that reaches a node.
+# ssh_to NODE [PORT]: sets the array ssh to the command that reaches a node.
 ssh_to() {
   require_thawed "$1"
   ssh=(ip netns exec "$lab_name" ssh -F /dev/null -T -i "$state_dir/key" -o IdentitiesOnly=yes -o BatchMode=yes
     -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=ERROR -o ConnectTimeout=60
-    -o ServerAliveInterval=15 -o ServerAliveCountMax=4 "root@$(management_address "$1")")
+    -o ServerAliveInterval=15 -o ServerAliveCountMax=4 -p "${2:-22}" "root@$(management_address "$1")")
 }
 
 # node_control NODE ACTION...: runs an action of guest/node-control.
 node_control() {
   local ssh
-  ssh_to "$1"
+  ssh_to "$1" "$control_port"
   timeout 120 "${ssh[@]}" "exec /run/lab/node-control $(quote "${@:2}")" </dev/null
 }
 
