@@ -59,7 +59,8 @@ class WideFault(LabCase):
         probe = self.probe()
 
         victims = [f"{node}:rxe1:1" for node in NODES]
-        self.assert_outcome(probe, "fault", [Blame("slow", "rail", "fault")], ok_except("affected", *victims))
+        blame = Blame("slow", "rail", "fault", direction="both")
+        self.assert_outcome(probe, "fault", [blame], ok_except("affected", *victims))
 
     def test_every_link_30_percent_below_the_baseline_is_one_finding(self):
         good = self.probe()
@@ -71,7 +72,8 @@ class WideFault(LabCase):
         self.lab.fault("slow-all", 0.7)
         probe = self.probe("--baseline", "/run/tmp/baseline.json")
 
-        self.assert_outcome(probe, "fault", [Blame("slow", "fabric", "fault")], ok_except("affected", *links_of()))
+        blame = Blame("slow", "fabric", "fault", direction="both")
+        self.assert_outcome(probe, "fault", [blame], ok_except("affected", *links_of()))
 
 
 class Configuration(LabCase):
