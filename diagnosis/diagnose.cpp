@@ -130,7 +130,7 @@ Verdict verdict_of(const RunResult& result) {
 }  // namespace
 
 RunResult diagnose(const RunRecord& record) {
-  Inquiry inquiry(record);
+  Inquiry inquiry(record, Retesting::over);
   const LinkRates rates = examine(inquiry);
   const bool imported = record.header.source == Source::imported;
   RunResult result{.source = record.header.source,
@@ -156,7 +156,7 @@ RunResult diagnose(const RunRecord& record) {
 }
 
 std::vector<FlowPlan> wanted_retests(const RunRecord& record) {
-  Inquiry inquiry(record);
+  Inquiry inquiry(record, Retesting::possible);
   examine(inquiry);
   return std::move(inquiry.retests);
 }

@@ -24,12 +24,13 @@ bool shows_congestion(const FlowSample& flow) {
   return rose(flow.sender_counters) || rose(flow.receiver_counters);
 }
 
-Inquiry::Inquiry(const RunRecord& run)
+Inquiry::Inquiry(const RunRecord& run, Retesting retesting)
     : record(run),
       limits(run.header.thresholds),
       layout(run),
       node_lost(run.nodes.size()),
       explained(run.links.size()),
+      retesting_(retesting),
       bookings_(run.links.size()) {
   if (run.header.baseline) {
     if (const auto mismatch = baseline_mismatch(run.header)) {
@@ -97,7 +98,10 @@ std::vector<LinkIndex> Inquiry::pick_partners(LinkIndex link, std::size_t count,
 
 bool Inquiry::retest_with_partners(const FlowEndpoint& end, FlowRole role, std::size_t count, const LinkTest& is_good,
                                    double duration_factor) {
-  const auto partners = is_reachable(end.link) ? pick_partners(end.link, count, is_good) : std::vector<LinkIndex>{};
+  if (retesting_ == Retesting::over || !is_reachable(end.link)) {
+    return false;
+  }
+  const auto partners = pick_partners(end.link, count, is_good);
   for (std::size_t asked = 0; asked < count && !partners.empty(); ++asked) {
     retest_with(end, role, partners[asked % partners.size()], duration_factor);
   }

@@ -46,10 +46,13 @@ bool shows_congestion(const FlowSample& flow);
 
 using LinkTest = std::function<bool(LinkIndex)>;
 
+/// While a run goes on, a doubt waits for its retests. Once it is over, the doubt is reported.
+enum class Retesting { possible, over };
+
 /// The state that the stages of one diagnosis share. Each stage reads the flows that earlier ones left unexplained,
 /// and adds findings, gaps and the retests that it still needs.
 struct Inquiry {
-  explicit Inquiry(const RunRecord& run);
+  Inquiry(const RunRecord& run, Retesting retesting);
 
   const RunRecord& record;
   const Thresholds& limits;
@@ -76,7 +79,7 @@ struct Inquiry {
   /// Up to `count` unexplained links of the same rail that pass `is_good`: new to this link's retests, then near it.
   std::vector<LinkIndex> pick_partners(LinkIndex link, std::size_t count, const LinkTest& is_good);
 
-  /// Asks for `count` flows between `end` and good partners' host memory. False where there is no such partner.
+  /// Asks for `count` flows between `end` and good partners' host memory. False where none can run.
   bool retest_with_partners(const FlowEndpoint& end, FlowRole role, std::size_t count, const LinkTest& is_good,
                             double duration_factor = 1);
   void retest_with(const FlowEndpoint& end, FlowRole role, LinkIndex partner, double duration_factor = 1);
@@ -84,6 +87,7 @@ struct Inquiry {
   void repeat_alone(const FlowPlan& plan, double duration_factor = 1);
 
  private:
+  Retesting retesting_;
   std::vector<std::uint16_t> bookings_;  // by link: spreads the retests of many suspects over many partners
 };
 

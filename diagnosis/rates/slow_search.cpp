@@ -165,17 +165,24 @@ void SlowSearch::try_yardstick(const LinkGroup& place, std::span<const EndIndex>
   Shortfall group{.place = place, .expected = yardstick};
   std::vector<double> rates;
   std::size_t samples = 0;
-  for (const EndIndex end : ends) {
-    const auto is_typical = [&](FlowRole role) {
-      return loaded_[side_of(end, role)] && table_.state[side_of(end, role)] == SideState::good;
-    };
-    if (std::ranges::all_of(both_roles, is_typical)) {
-      for (const FlowRole role : both_roles) {
+  const auto gather = [&](std::span<const FlowRole> roles) {
+    for (const EndIndex end : ends) {
+      const auto is_typical = [&](FlowRole role) {
+        return loaded_[side_of(end, role)] && table_.state[side_of(end, role)] == SideState::good;
+      };
+      if (!std::ranges::all_of(roles, is_typical)) {
+        continue;
+      }
+      for (const FlowRole role : roles) {
         group.sides.push_back(side_of(end, role));
         rates.push_back(loaded_[group.sides.back()]->rate.value);
         samples += loaded_[group.sides.back()]->samples;
       }
     }
+  };
+  gather(both_roles);
+  if (rates.empty()) {
+    gather(std::span(both_roles).first(1));  // an imported table may show each end in one direction only
   }
   if (rates.empty()) {
     return;
