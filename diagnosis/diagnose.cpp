@@ -42,6 +42,21 @@ void take_in_audits(Inquiry& inquiry) {
   inquiry.gaps.insert(inquiry.gaps.end(), audit.gaps.begin(), audit.gaps.end());
 }
 
+/// A node that is about to freeze or die is slow and silent first. That is not the fault of its links.
+void drop_doubts_about_lost_nodes(Inquiry& inquiry, std::size_t first_blame) {
+  const auto doubts = std::ranges::stable_partition(
+      inquiry.blames.begin() + static_cast<std::ptrdiff_t>(first_blame), inquiry.blames.end(), [&](const Blame& blame) {
+        return blame.finding.severity != Severity::suspect || blame.finding.code == FindingCode::corrupt_data ||
+               std::ranges::all_of(blame.culprits, [&](LinkIndex link) { return inquiry.is_reachable(link); });
+      });
+  for (const Blame& doubt : doubts) {
+    for (const LinkIndex link : doubt.culprits) {
+      inquiry.uncleared[link] = inquiry.uncleared[link] || !inquiry.is_reachable(link);
+    }
+  }
+  inquiry.blames.erase(doubts.begin(), doubts.end());
+}
+
 void append(std::vector<Blame>& blames, std::vector<Blame> more) {
   blames.insert(blames.end(), std::make_move_iterator(more.begin()), std::make_move_iterator(more.end()));
 }
@@ -50,6 +65,7 @@ void append(std::vector<Blame>& blames, std::vector<Blame> more) {
 LinkRates examine(Inquiry& inquiry) {
   take_in_audits(inquiry);
   judge_resources(inquiry);
+  const std::size_t first_from_flows = inquiry.blames.size();
   judge_loss(inquiry);
   judge_reachability(inquiry);
   judge_corruption(inquiry);
@@ -60,6 +76,7 @@ LinkRates examine(Inquiry& inquiry) {
   append(gpu_blames, find_slow_gpus(inquiry, rates));
   file_gpu_blames(inquiry, std::move(gpu_blames));
   judge_duplex(inquiry);
+  drop_doubts_about_lost_nodes(inquiry, first_from_flows);
   return rates;
 }
 

@@ -30,6 +30,7 @@ Inquiry::Inquiry(const RunRecord& run, Retesting retesting)
       layout(run),
       node_lost(run.nodes.size()),
       explained(run.links.size()),
+      uncleared(run.links.size()),
       retesting_(retesting),
       bookings_(run.links.size()) {
   if (run.header.baseline) {

@@ -65,6 +65,8 @@ struct Inquiry {
 
   /// By link: a cause is known or being retested, so its flows say nothing about its partners.
   std::vector<bool> explained;
+  /// By link: it fell short, too few samples say why, and no retest followed. It is not known to be good.
+  std::vector<bool> uncleared;
   std::vector<Blame> blames;
   std::vector<Gap> gaps;
   std::vector<FlowPlan> retests;
@@ -74,6 +76,10 @@ struct Inquiry {
   bool is_explained(const FlowPlan& plan) const { return explained[plan.sender.link] || explained[plan.receiver.link]; }
   /// Its node still answers, so that it can be retested.
   bool is_reachable(LinkIndex link) const { return !node_lost[record.links[link].node]; }
+  bool has_collided(const FlowSample& flow) const {
+    return !is_retest(flow) && layout.on_different_leaves(flow.plan.sender.link, flow.plan.receiver.link) &&
+           shows_congestion(flow);
+  }
   void explain(std::span<const LinkIndex> links);
 
   /// Up to `count` unexplained links of the same rail that pass `is_good`: new to this link's retests, then near it.

@@ -93,7 +93,7 @@ class FigureMaker {
       }
     }
     const bool tested = record.header.source == Source::imported ? row.tx || row.rx : row.tx && row.rx;
-    if (row.status == LinkStatus::ok && !tested) {
+    if (row.status == LinkStatus::ok && (!tested || inquiry_.uncleared[link])) {
       row.status = LinkStatus::untested;
     }
     return row;

@@ -61,6 +61,9 @@ std::optional<Excuse> excuse_for_link(const Inquiry& inquiry, LinkIndex link, co
                   "no other node has a usable port on the rail; loopback tested only the adapter and its PCIe path",
                   false};
   }
+  if (inquiry.uncleared[link]) {
+    return Excuse{"", "it fell short in too few samples to say why, and was not retested"};
+  }
   if (inquiry.record.header.source == Source::imported) {
     return Excuse{"", "the table has no result for it with a sound partner", false};
   }

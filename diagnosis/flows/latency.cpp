@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -42,6 +43,7 @@ class LatencySearch {
     std::vector<LinkIndex> judged = inquiry_.probed;
     std::erase_if(judged, [&](LinkIndex link) { return !best_[link].under_load; });
     find_usual_latencies(judged);
+    ratio_ = std::max(inquiry_.limits.latency_ratio, std::pow(usual_scatter(judged), 3));
     std::vector<LinkIndex> high;
     for (const LinkIndex link : judged) {
       if (is_high(link, *best_[link].under_load)) {
@@ -90,15 +92,33 @@ class LatencySearch {
     }
   }
 
-  bool is_high(LinkIndex link, Micros latency) const {
-    return latency > usual_[link] * inquiry_.limits.latency_ratio &&
-           latency > usual_[link] + Micros{inquiry_.limits.latency_excess_us};
+  /// A link's middle latency over its best: near 1 on quiet hardware, and far above where CPUs are busy.
+  double usual_scatter(const std::vector<LinkIndex>& judged) const {
+    std::vector<double> ratios{1};
+    for (const LinkIndex link : spread_sample(judged, 256)) {
+      std::vector<Micros> own;
+      for (const FlowIndex index : inquiry_.flows_of[link]) {
+        if (const FlowSample& flow = inquiry_.flow(index);
+            counts(flow) && !is_retest(flow) &&
+            !inquiry_.layout.on_different_leaves(link, partner_in(flow.plan, link))) {
+          own.push_back(flow.measured.latency->p50);
+        }
+      }
+      std::ranges::sort(own);
+      ratios.push_back(!own.empty() && own.front() > Micros{0} ? own[(own.size() - 1) / 2] / own.front() : 1);
+    }
+    return median(std::move(ratios));
   }
 
-  std::set<LinkIndex> good_partners_met(LinkIndex link) const {
+  bool is_high(LinkIndex link, Micros latency) const {
+    return latency > usual_[link] * ratio_ && latency > usual_[link] + Micros{inquiry_.limits.latency_excess_us};
+  }
+
+  std::set<LinkIndex> partners_met(LinkIndex link, bool high_ones_too) const {
     std::set<LinkIndex> partners;
     for (const FlowIndex index : inquiry_.flows_of[link]) {
-      if (const FlowSample& flow = inquiry_.flow(index); counts(flow) && !high_[partner_in(flow.plan, link)]) {
+      if (const FlowSample& flow = inquiry_.flow(index);
+          counts(flow) && (high_ones_too || !high_[partner_in(flow.plan, link)])) {
         partners.insert(partner_in(flow.plan, link));
       }
     }
@@ -125,7 +145,11 @@ class LatencySearch {
                                       [&](LinkIndex other) { return among_themselves || !high_[other]; });
       }
     }
-    if (group.wider_than_a_host() || good_partners_met(group.links.front()).size() >= 2) {
+    // Without a retest, only the whole survey is enough to speak of.
+    const std::size_t partners_needed = failed_retests >= 2 ? 2 : survey_partners;
+    if (std::ranges::any_of(spread_sample(group.links, 3), [&](LinkIndex link) {
+          return partners_met(link, group.wider_than_a_host()).size() >= partners_needed;
+        })) {
       report(group, failed_retests >= 2 ? Severity::fault : Severity::suspect);
     }
     return true;
@@ -161,6 +185,7 @@ class LatencySearch {
   std::vector<BestLatency> best_;  // all by link
   std::vector<Micros> usual_;
   std::vector<bool> high_;
+  double ratio_ = 1;  // over the usual latency, from which one is high
 };
 
 }  // namespace

@@ -36,13 +36,20 @@ std::optional<Gbps> typical_copy_rate(const RunRecord& record, const GpuInventor
   return rates.empty() ? std::nullopt : std::optional(Gbps{median(std::move(rates))});
 }
 
-bool failed_in_gpu_memory(const FlowSample& flow) {
-  if (!flow.failure || !flow.plan.uses_gpu()) {
+/// Whether the flow failed in a way that the GPU memory at this end of it can explain.
+bool failed_in_gpu_memory(const FlowSample& flow, FlowRole role) {
+  if (!flow.failure || !end_of(flow.plan, role).gpu) {
     return false;
   }
-  const FailureCause cause = flow.failure->cause;
-  return cause == FailureCause::gpu_memory || cause == FailureCause::protection || cause == FailureCause::rejected ||
-         cause == FailureCause::no_answer;
+  switch (flow.failure->cause) {
+    case FailureCause::gpu_memory:
+    case FailureCause::protection:
+      return flow.failure->seen_at == role;
+    case FailureCause::rejected:
+      return role == FlowRole::receiver;
+    default:
+      return flow.failure->cause == FailureCause::no_answer;
+  }
 }
 
 /// A GPU that fails every flow in one role.
@@ -63,7 +70,7 @@ std::optional<FailingGpu> failures_of(const Inquiry& inquiry, const FlowEndpoint
     if (!flow.failure) {
       return std::nullopt;
     }
-    if (failed_in_gpu_memory(flow)) {
+    if (failed_in_gpu_memory(flow, role)) {
       failing.flows.push_back(index);
       failing.proven = failing.proven || (is_retest(flow) && !end_of(flow.plan, opposite(role)).gpu);
     }
@@ -76,7 +83,7 @@ std::map<LinkIndex, FailingGpu> failing_gpus_by_link(const Inquiry& inquiry) {
   for (const FlowSample& flow : inquiry.record.flows) {
     for (const FlowRole role : both_roles) {
       const FlowEndpoint& end = end_of(flow.plan, role);
-      if (end.gpu && failed_in_gpu_memory(flow) && !failing.contains(end.link)) {
+      if (failed_in_gpu_memory(flow, role) && !failing.contains(end.link)) {
         if (auto failures = failures_of(inquiry, end, role)) {
           failing.emplace(end.link, std::move(*failures));
         }

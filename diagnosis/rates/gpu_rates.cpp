@@ -89,7 +89,7 @@ class GpuRateSearch {
       const auto receiver = end_index(flow.plan.receiver);
       if (sender && receiver) {
         observations.push_back({side_of(*sender, FlowRole::sender), side_of(*receiver, FlowRole::receiver), index,
-                                is_retest(flow), flow.measured.throughput->rate});
+                                is_retest(flow), inquiry_.has_collided(flow), flow.measured.throughput->rate});
       }
     }
     return {std::move(ends), gpu_ends, record.links.size(), std::move(observations), inquiry_.limits.gpu_slow_share};

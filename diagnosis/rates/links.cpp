@@ -23,7 +23,7 @@ RateTable tabulate_host_flows(const Inquiry& inquiry) {
     if (has_rate(flow) && is_comparable(flow) && !flow.plan.uses_gpu() && !inquiry.is_explained(flow.plan)) {
       observations.push_back({side_of(flow.plan.sender.link, FlowRole::sender),
                               side_of(flow.plan.receiver.link, FlowRole::receiver), index, is_retest(flow),
-                              flow.measured.throughput->rate});
+                              inquiry.has_collided(flow), flow.measured.throughput->rate});
     }
   }
   return {std::move(ends), record.links.size(), record.links.size(), std::move(observations),
@@ -208,6 +208,11 @@ LinkRates judge_link_rates(Inquiry& inquiry) {
   }
   file_slow_blames(inquiry, std::move(blames));
   judge_intermittence(inquiry, rates.table, search);
+  if (const double noise = rates.table.noise; noise > inquiry.limits.slow_share) {
+    inquiry.gaps.push_back(
+        {"small shortfalls",
+         fmt::format("samples scatter by {}; busy CPUs or other traffic may be the cause", percent(noise))});
+  }
   rates.loaded_share = judge_paths(inquiry, rates.table, search);
   return rates;
 }

@@ -42,19 +42,30 @@ double RateTable::estimate_noise() const {
   for (Side side = 0; side < judged_ends * 2 && differences.size() < enough; ++side) {
     const auto samples = of_side_[side];
     for (std::size_t at = 1; at < samples.size(); ++at) {
+      if (observations[samples[at - 1]].congested || observations[samples[at]].congested) {
+        continue;
+      }
       const Gbps before = observations[samples[at - 1]].rate;
       const Gbps after = observations[samples[at]].rate;
       const double difference = std::abs(before.value - after.value) / std::max(before, after).value;
-      if (difference < not_noise) {
-        differences.push_back(difference);
-      }
+      differences.push_back(difference);
     }
   }
   if (differences.empty()) {
     return 0;
   }
-  constexpr double median_over_sigma = 0.6745;
-  return median(std::move(differences)) / median_over_sigma / std::numbers::sqrt2;
+  // The quantiles of the absolute difference of two normal samples, in standard deviations of one.
+  constexpr double lower_quartile_sigmas = 0.3186 * std::numbers::sqrt2;
+  constexpr double median_sigmas = 0.6745 * std::numbers::sqrt2;
+  const double from_quartile = quantile(differences, 0.25) / lower_quartile_sigmas;
+  const std::size_t all = differences.size();
+  const std::size_t large = std::erase_if(differences, [](double difference) { return difference >= not_noise; });
+  // Where most differences are large and even the small ones are not small, that is the noise.
+  constexpr std::size_t enough_to_tell = 16;
+  if (all >= enough_to_tell && large * 2 > all && from_quartile > not_noise / 2) {
+    return from_quartile;
+  }
+  return differences.empty() ? 0 : median(std::move(differences)) / median_sigmas;
 }
 
 double RateTable::standard_error(std::size_t samples) const {

@@ -24,7 +24,8 @@ struct Observation {
   Side sender = 0;
   Side receiver = 0;
   FlowIndex flow = 0;
-  bool alone = false;  // a retest
+  bool alone = false;      // a retest
+  bool congested = false;  // it crossed leaves under load, and the counters show that it waited
   Gbps rate;
 
   Side partner_of(Side side) const { return side == sender ? receiver : sender; }

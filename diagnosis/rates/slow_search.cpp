@@ -293,6 +293,7 @@ void SlowSearch::judge_side(Side side) {
     // Its partners were slow, slower by design, or lost: nothing is known about this side yet.
     const bool asked = retests_tried < 2 && retest(side, 1);
     if (table_.state[side] == SideState::low) {
+      inquiry_.uncleared[link] = inquiry_.uncleared[link] || (partners.empty() && retests_tried == 0);
       table_.state[side] = asked ? SideState::blamed : partners.empty() ? SideState::unproven : SideState::good;
     }
     return;
@@ -312,6 +313,8 @@ void SlowSearch::judge_side(Side side) {
   } else {
     const bool asked = retests_tried < most_rate_retests && retest(side, 2);
     if (!matters || found.deficit() < suspecting_part * sigmas_needed || uncontended_shares.empty()) {
+      const bool in_doubt = retests_tried == 0 && found.deficit() >= std::max(table_.tolerance, 3 * table_.noise);
+      inquiry_.uncleared[link] = inquiry_.uncleared[link] || in_doubt;
       table_.state[side] = asked ? SideState::blamed : several_partners ? SideState::good : SideState::unproven;
       return;
     }
