@@ -22,6 +22,13 @@ bool is_dark(double milliwatts) {
   return to_dbm(milliwatts) < -29.5;
 }
 
+bool is_narrower_link(const std::vector<bool>& in_use) {
+  const auto first = std::find(in_use.begin(), in_use.end(), true);
+  const auto width = std::count(first, in_use.end(), true);
+  return (width == 1 || width == 2 || width == 4) && width < std::ssize(in_use) &&
+         (first - in_use.begin()) % width == 0 && std::count(first, first + width, true) == width;
+}
+
 std::string power_text(double milliwatts) {
   return is_dark(milliwatts) ? "no light" : fmt::format("{:.2f} dBm", to_dbm(milliwatts));
 }
@@ -41,10 +48,10 @@ std::optional<std::uint64_t> statistic_named(const PhysicalReading& reading, std
 
 bool is_physical_statistic(std::string_view name) {
   constexpr auto names = std::to_array<std::string_view>(
-      {"rx_bits_phy", "rx_bytes_phy", "rx_corrected_bits_phy", "rx_pcs_symbol_err_phy", "rx_crc_errors_phy",
-       "rx_symbol_err_phy", "link_down_events_phy", "module_unplug", "module_bus_stuck", "module_high_temp",
-       "module_bad_shorted", "rx_bits", "rx_corrected_bits", "rx_pcs_symbol_err", "rx_fcs_err_frames",
-       "rx_fec_corrected_blocks", "rx_fec_uncorrectable_blocks", "link_down_events"});
+      {"rx_bits_phy", "rx_bytes_phy", "rx_packets_phy", "rx_corrected_bits_phy", "rx_pcs_symbol_err_phy",
+       "rx_crc_errors_phy", "rx_symbol_err_phy", "link_down_events_phy", "module_unplug", "module_bus_stuck",
+       "module_high_temp", "module_bad_shorted", "rx_bits", "rx_corrected_bits", "rx_pcs_symbol_err",
+       "rx_fcs_err_frames", "rx_fec_corrected_blocks", "rx_fec_uncorrectable_blocks", "link_down_events"});
   return name.starts_with("rx_err_lane_") || std::ranges::find(names, name) != names.end();
 }
 

@@ -90,7 +90,7 @@ struct PhysicalReading {
   std::string tool_advice;  // the vendor tool's recommendation, where it saw an issue
   std::optional<ModuleReading> module;
   std::optional<BitErrors> errors;
-  std::vector<Statistic> statistics;  // the physical layer's only, unless the port is in question
+  std::vector<Statistic> statistics;  // from a live port, only the physical layer's
   std::vector<ToolOutput> outputs;    // kept only at the close, for ports in question or that look bad
   std::vector<Uncollected> uncollected;
 };
@@ -98,7 +98,8 @@ struct PhysicalReading {
 /// What `fabric-probe optics` adds to its result.
 struct ModuleSummary {
   PhysicalReading reading;
-  std::string format;  // what the file was read as: "mlxlink JSON"
+  std::string format;                    // what the file was read as: "mlxlink JSON"
+  std::vector<std::string> error_lines;  // its error rates in words, from diagnosis
 };
 
 /// Modules count power in steps of 0.1 microwatt, so anything less is shown as one step: -40 dBm.
@@ -108,6 +109,8 @@ double to_milliwatts(double dbm);
 std::string power_text(double milliwatts);
 /// Below the sensitivity of any receiver, yet above what dark ones read.
 bool is_dark(double milliwatts);
+/// Whether the lanes in use are some but not all, and an aligned run of 1, 2 or 4: the shape of a narrower link.
+bool is_narrower_link(const std::vector<bool>& in_use);
 
 /// "FINISAR CORP FTLC9551REPM, serial XYH0RPZ", with whichever of these is known.
 std::string module_identity(const ModuleReading& module);

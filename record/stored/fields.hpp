@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "record/far_end.hpp"
+#include "record/physical.hpp"
 #include "record/run_record.hpp"
 
 // The one description of each stored struct, which the journal, baseline, port history and wire all read and write
@@ -159,12 +160,84 @@ void describe(auto& field, Of<FarEndReading>) {
   field("unread_reason", &FarEndReading::unread_reason);
 }
 
+void describe(auto& field, Of<ModuleLimits>) {
+  constexpr FieldRule any_unit = between(-1e6, 1e6);
+  field("low_alarm", &ModuleLimits::low_alarm, any_unit);
+  field("low_warning", &ModuleLimits::low_warning, any_unit);
+  field("high_warning", &ModuleLimits::high_warning, any_unit);
+  field("high_alarm", &ModuleLimits::high_alarm, any_unit);
+}
+
+void describe(auto& field, Of<ModuleReading>) {
+  field("form", &ModuleReading::form);
+  field("kind", &ModuleReading::kind);
+  field("vendor", &ModuleReading::vendor);
+  field("part", &ModuleReading::part);
+  field("serial", &ModuleReading::serial);
+  field("temperature_c", &ModuleReading::temperature_c, between(-1e6, 1e6));
+  field("rx_mw", &ModuleReading::rx_mw);
+  field("tx_mw", &ModuleReading::tx_mw);
+  field("idle_lanes", &ModuleReading::idle_lanes);
+  field("temperature_limits", &ModuleReading::temperature_limits);
+  field("rx_limits", &ModuleReading::rx_limits);
+  field("tx_limits", &ModuleReading::tx_limits);
+}
+
+void describe(auto& field, Of<PlrCounts>) {
+  field("received_codes", &PlrCounts::received_codes);
+  field("received_code_errors", &PlrCounts::received_code_errors);
+  field("sent_codes", &PlrCounts::sent_codes);
+  field("resent_codes", &PlrCounts::resent_codes);
+}
+
+void describe(auto& field, Of<BitErrors>) {
+  field("since_clear_s", &BitErrors::since_clear);
+  field("raw_ber", &BitErrors::raw_ber);
+  field("effective_ber", &BitErrors::effective_ber);
+  field("symbol_ber", &BitErrors::symbol_ber);
+  field("effective_errors", &BitErrors::effective_errors);
+  field("symbol_errors", &BitErrors::symbol_errors);
+  field("raw_errors_by_lane", &BitErrors::raw_errors_by_lane);
+  field("raw_ber_by_lane", &BitErrors::raw_ber_by_lane);
+  field("plr", &BitErrors::plr);
+}
+
+void describe(auto& field, Of<Statistic>) {
+  field("name", &Statistic::name);
+  field("count", &Statistic::count);
+}
+
+void describe(auto& field, Of<ToolOutput>) {
+  field("command", &ToolOutput::command);
+  field("text", &ToolOutput::text);
+}
+
+void describe(auto& field, Of<Uncollected>) {
+  field("what", &Uncollected::what);
+  field("why", &Uncollected::why);
+}
+
+void describe(auto& field, Of<PhysicalReading>) {
+  field("taken", &PhysicalReading::taken);
+  field("link_up", &PhysicalReading::link_up);
+  field("link_gbps", &PhysicalReading::link_rate);
+  field("link_lanes", &PhysicalReading::link_lanes);
+  field("fec", &PhysicalReading::fec);
+  field("tool_advice", &PhysicalReading::tool_advice);
+  field("module", &PhysicalReading::module);
+  field("errors", &PhysicalReading::errors);
+  field("statistics", &PhysicalReading::statistics);
+  field("outputs", &PhysicalReading::outputs);
+  field("uncollected", &PhysicalReading::uncollected);
+}
+
 void describe(auto& field, Of<PortSnapshot>) {
   field("port", &PortSnapshot::port, required);
   field("state", &PortSnapshot::state);
   field("rate_gbps", &PortSnapshot::rate);
   field("counters", &PortSnapshot::counters);
   field("no_counters_reason", &PortSnapshot::no_counters_reason);
+  field("physical", &PortSnapshot::physical);
   field("far_end", &PortSnapshot::far_end);
 }
 
