@@ -6,6 +6,7 @@
 #include "diagnosis/audits/audits.hpp"
 #include "diagnosis/flows/stages.hpp"
 #include "diagnosis/link_figures.hpp"
+#include "diagnosis/optics/optics.hpp"
 #include "diagnosis/rates/stages.hpp"
 #include "diagnosis/untested.hpp"
 
@@ -149,6 +150,7 @@ Verdict verdict_of(const RunResult& result) {
 RunResult diagnose(const RunRecord& record) {
   Inquiry inquiry(record, Retesting::over);
   const LinkRates rates = examine(inquiry);
+  judge_physical_layer(inquiry);
   const bool imported = record.header.source == Source::imported;
   RunResult result{.source = record.header.source,
                    .node_count = record.nodes.size(),

@@ -6,6 +6,7 @@
 #include <map>
 #include <stdexcept>
 
+#include "probes/phy/collect.hpp"
 #include "probes/verbs/hardware.hpp"
 #include "probes/verbs/live_end.hpp"
 #include "probes/verbs/node_resources.hpp"
@@ -24,7 +25,7 @@ class HardwareNode final : public Node {
     return resources_.emplace(hardware_, request.settings).inventory();
   }
 
-  NodeSnapshot snapshot(const SnapshotRequest& /*request*/) override {
+  NodeSnapshot snapshot(const SnapshotRequest& request) override {
     const NodeInventory& node = resources().inventory();
     std::vector<std::future<PortSnapshot>> readings;  // together, since each counter can be a firmware command
     std::map<PciAddress, const PcieHop*> hops;
@@ -35,7 +36,8 @@ class HardwareNode final : public Node {
     };
     for (PortIndex port = 0; port < node.ports.size(); ++port) {
       if (node.ports[port].use == PortUse::rail) {
-        readings.push_back(resources_->start_near(std::nullopt, [this, port] { return snapshot_of(port); }));
+        readings.push_back(
+            resources_->start_near(std::nullopt, [this, port, request] { return snapshot_of(port, request); }));
         add_path(node.ports[port].pcie_path);
       }
     }
@@ -131,13 +133,17 @@ class HardwareNode final : public Node {
     return results;
   }
 
-  PortSnapshot snapshot_of(PortIndex port) const {
+  PortSnapshot snapshot_of(PortIndex port, const SnapshotRequest& request) const {
     const PortInventory now = resources_->reread(port);
     const PortCounters& counters = *resources_->counters(port);
     PortSnapshot result{.port = port, .state = now.state, .rate = now.rate, .counters = counters.read_all()};
     if (result.counters.empty()) {
       result.no_counters_reason = counters.unreadable_reason();
     }
+    const auto path = hardware_.environment.find("PATH");
+    result.physical = collect_physical(now, {.program_folders = path != hardware_.environment.end() ? path->second : "",
+                                             .closing = request.closing,
+                                             .in_question = std::ranges::count(request.ports_in_question, port) > 0});
     return result;
   }
 

@@ -5,6 +5,7 @@
 
 #include "record/text.hpp"
 #include "reports/link_tables.hpp"
+#include "reports/optics_table.hpp"
 #include "reports/reports.hpp"
 #include "reports/terminal_text.hpp"
 
@@ -89,8 +90,8 @@ void write_headline(TerminalText& terminal, const RunResult& result) {
                                                      : Ink::yellow;
   const std::string source = result.source == Source::measured ? "" : fmt::format("[{}]", name_of(result.source));
   terminal.line({{in_capitals(name_of(result.verdict)), ink},
-                 {headline_news(result)},
-                 {run_extent(result)},
+                 {result.module ? optics_news(result) : headline_news(result)},
+                 {result.module ? optics_extent(result) : run_extent(result)},
                  {source, Ink::bold}});
 }
 
@@ -161,7 +162,11 @@ void write_table(std::ostream& out, const RunResult& result, const TableOptions&
   TerminalText terminal(out, options.colour);
   const std::size_t most = options.all_links ? SIZE_MAX : most_entries_listed;
   write_headline(terminal, result);
-  write_link_tables(terminal, result, options.all_links);
+  if (result.module) {
+    write_optics_tables(terminal, *result.module);
+  } else {
+    write_link_tables(terminal, result, options.all_links);
+  }
   write_findings(terminal, result.findings, most);
   write_gaps(terminal, result.not_covered, most);
 }

@@ -14,5 +14,6 @@ ExitCode probe_command(Arguments arguments);
 ExitCode topology_command(Arguments arguments);
 ExitCode report_command(Arguments arguments);
 ExitCode baseline_command(Arguments arguments);
+ExitCode optics_command(Arguments arguments);
 
 }  // namespace fabric_probe

@@ -28,6 +28,7 @@ constexpr auto named_commands = std::to_array<NamedCommand>({
     {"topology", "[--from XML]", "show the GPU-to-HCA map of this node, or of a file", topology_command, true},
     {"report", "[RUN]", "judge a saved run again, or another tool's results", report_command},
     {"baseline", "[RUN...]", "approve runs as known-good", baseline_command},
+    {"optics", "FILE", "judge saved mlxlink or ethtool output, or an EEPROM dump", optics_command},
 });
 
 std::string program_help() {

@@ -5,6 +5,8 @@
 
 #include "probes/sim/fault_kinds.hpp"
 
+#include "probes/sim/dim_lane.hpp"
+
 namespace fabric_probe::sim {
 
 Fabric::Fabric(Scenario scenario)
@@ -44,6 +46,7 @@ void Fabric::apply(const Fault& fault) {
   for (PortId id = first; id < last; ++id) {
     if (holds(fault.place, id)) {
       fault.kind->apply(hosts_[node_of(id)], ports_[id], fault);
+      impair_by_dim_lane(ports_[id], scenario_.link_layer);
     }
   }
 }

@@ -50,6 +50,7 @@ struct Port {
   double intermittent_chance = 0;
   double busy_share = 0;
   double gpu_slot_share = 1;
+  double dim_lane_db = 0;        // light lost on one incoming lane
   std::array<HopState, 3> hops;  // by Hop
   std::vector<Flap> flaps;
   std::optional<Seconds> counters_reset_at;

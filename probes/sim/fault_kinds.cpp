@@ -88,6 +88,8 @@ constexpr auto kind_table = std::to_array<FaultKind>({
        port.rx.loss = fault.value;
        port.counts_damage = true;
      }},
+    {"dim-lane", "link", "", ValueRange{0.1, 20, 5},
+     [](Host&, Port& port, const Fault& fault) { port.dim_lane_db = fault.value; }},
     {"blackhole", anywhere, "direction", {},
      [](Host&, Port& port, const Fault& fault) {
        each_channel(port, fault, [](Channel& channel) { channel.loss = 1; });

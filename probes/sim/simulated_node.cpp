@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "probes/sim/dice.hpp"
+#include "probes/sim/dim_lane.hpp"
 #include "probes/sim/inventory.hpp"
 #include "probes/sim/ladder.hpp"
 #include "record/addressing.hpp"
@@ -155,6 +156,7 @@ NodeSnapshot SimulatedNode::snapshot(const SnapshotRequest& /*request*/) {
                               down ? Gbps{10} : port.rate,
                               port.has_counters ? adapter.counters.read_all() : CounterSet{},
                               port.has_counters ? "" : "no counter folders, and RDMA netlink gave none"});
+    snapshot.ports.back().physical = read_dim_lane(fabric_, adapter.id, clock_.now);
   }
   snapshot.hops.reserve(spellings(Hop{}).size() * gpu_used_.size());
   for (int position = 0; position < fabric_.scenario().rails; ++position) {

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <ostream>
 
 #include "record/pairs_csv.hpp"
+#include "record/physical.hpp"
 #include "record/stored/json_writer.hpp"
 #include "record/stored_files.hpp"
 #include "record/text.hpp"
@@ -27,6 +29,9 @@ class ResultWriter {
     member("node_count", result.node_count);
     member("rail_count", result.rail_count);
     member("loaded_share", result.loaded_share);
+    if (result.module) {
+      member("module", result.module->reading.module.value_or(ModuleReading{}));
+    }
     member("findings", result.findings);
     json_.break_lines_to(2);
     member("not_covered", result.not_covered);
@@ -133,6 +138,28 @@ class ResultWriter {
     member("summary", finding.summary);
     member("evidence", finding.evidence);
     member("next_step", finding.next_step);
+    json_.close_object();
+  }
+
+  void put(const ModuleReading& module) {
+    const auto if_known = [](const std::string& text) { return text.empty() ? std::nullopt : std::optional(text); };
+    const auto lanes_dbm = [&](const std::vector<double>& power_mw) {
+      std::vector<std::optional<double>> dbm;
+      for (const double mw : power_mw) {
+        const bool idle = std::ranges::count(module.idle_lanes, std::ssize(dbm) + 1) > 0;
+        dbm.push_back(idle ? std::nullopt : std::optional(to_dbm(mw)));
+      }
+      return dbm;
+    };
+    json_.open_object();
+    member("vendor", if_known(module.vendor));
+    member("part", if_known(module.part));
+    member("serial", if_known(module.serial));
+    member("form", if_known(module.form));
+    member("kind", module.kind);
+    member("temperature_c", module.temperature_c);
+    member("rx_dbm", lanes_dbm(module.rx_mw));
+    member("tx_dbm", lanes_dbm(module.tx_mw));
     json_.close_object();
   }
 

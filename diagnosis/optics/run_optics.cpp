@@ -1,0 +1,226 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "diagnosis/audits/folding.hpp"
+#include "diagnosis/optics/optics.hpp"
+#include "diagnosis/optics/signal.hpp"
+#include "diagnosis/wording.hpp"
+
+namespace fabric_probe {
+namespace {
+
+/// One link's two readings, worked out.
+struct PhysicalCase {
+  const PhysicalReading* latest = nullptr;
+  const ModuleReading* module = nullptr;
+  std::vector<ErrorWindow> windows;  // during the run where both readings exist, then since the counters were cleared
+
+  const ErrorWindow* during_run() const { return windows.size() > 1 ? &windows.front() : nullptr; }
+};
+
+std::optional<PhysicalCase> physical_case_of(const AuditView& view, LinkIndex link) {
+  const AuditedLink& audited = view.links[link];
+  const PhysicalReading* const start = audited.start != nullptr ? audited.start->physical.get() : nullptr;
+  const PhysicalReading* const end = audited.end != nullptr ? audited.end->physical.get() : nullptr;
+  if (start == nullptr && end == nullptr) {
+    return std::nullopt;
+  }
+  PhysicalCase found{.latest = end != nullptr ? end : start};
+  for (const PhysicalReading* const reading : {start, end}) {
+    found.module = reading != nullptr && reading->module ? &*reading->module : found.module;
+  }
+  const std::optional<Gbps> rate = view.record.port_of(link).rate;
+  if (start != nullptr && end != nullptr) {
+    found.windows.push_back(errors_between(*start, *end, rate));
+  }
+  found.windows.push_back(errors_since_clear(*found.latest, rate));
+  return found;
+}
+
+std::optional<SignalFault> judge_physical_case(const PhysicalCase& found, const Thresholds& limits, LinkProof proof) {
+  if (auto fault = found.module != nullptr ? judge_module(*found.module, found.windows, limits, proof) : std::nullopt) {
+    return fault;
+  }
+  // Older errors may date from bring-up, or from the cable before this one.
+  return found.during_run() != nullptr ? judge_errors(*found.during_run(), limits) : std::nullopt;
+}
+
+std::vector<std::string> physical_evidence(const PhysicalCase& found) {
+  std::vector<std::string> lines =
+      found.module != nullptr ? describe_module(*found.module) : std::vector<std::string>{};
+  for (const ErrorWindow& window : found.windows) {
+    std::ranges::move(describe_errors(window), std::back_inserter(lines));
+  }
+  if (!found.latest->tool_advice.empty()) {
+    lines.push_back("The vendor's tool says: " + found.latest->tool_advice);
+  }
+  return lines;
+}
+
+/// Whether a bad cable or optic would show as this finding.
+bool could_be_the_cable(const Finding& finding) {
+  constexpr std::array codes{FindingCode::slow,    FindingCode::lossy,       FindingCode::high_latency,
+                             FindingCode::down,    FindingCode::unreachable, FindingCode::flapping,
+                             FindingCode::low_rate};
+  return std::ranges::count(codes, finding.code) > 0 && finding.severity != Severity::note &&
+         finding.cause_class != CauseClass::config && finding.scope != Scope::gpu_path;
+}
+
+std::string optical_next_step(const RunRecord& record, LinkIndex link, const SignalFault& fault) {
+  const auto& far_end = record.links[link].switch_port;
+  return fmt::format("{}{}{} Then check with `--per-link --link {}`.",
+                     fault.severity == Severity::fault ? "Keep " + record.node_of(link).host + " out of jobs. " : "",
+                     fault.remedy, far_end ? " The far end is " + to_text(*far_end) + "." : "", record.link_id(link));
+}
+
+void join_physical_case(const Inquiry& inquiry, LinkIndex link, const PhysicalCase& found,
+                        const std::optional<SignalFault>& fault, Blame& blame) {
+  Finding& finding = blame.finding;
+  if (fault) {
+    finding.evidence.push_back(inquiry.record.link_id(link) + " " + fault->statement);
+  }
+  if (blame.culprits.size() > 1) {
+    return;
+  }
+  std::ranges::move(physical_evidence(found), std::back_inserter(finding.evidence));
+  if (fault && fault->code == FindingCode::weak_signal) {
+    finding.summary += "; it " + fault->statement;
+    finding.cause_class = CauseClass::hardware;
+    finding.severity = std::max(finding.severity, fault->severity);
+    finding.next_step =
+        optical_next_step(inquiry.record, link, {.severity = finding.severity, .remedy = fault->remedy});
+  } else if (finding.code == FindingCode::slow && finding.scope == Scope::link && found.latest->errors) {
+    // The usual first step, to read the error rates, has been taken.
+    finding.next_step = hardware_next_step(inquiry, {.links = {link}});
+  }
+}
+
+class PhysicalJudge {
+ public:
+  explicit PhysicalJudge(Inquiry& inquiry) : inquiry_(inquiry), view_(inquiry.record, inquiry.baseline) {
+    for (Blame& blame : inquiry.blames) {
+      if (could_be_the_cable(blame.finding)) {
+        for (const LinkIndex link : blame.culprits) {
+          blamed_.emplace(link, &blame);
+        }
+      }
+    }
+  }
+
+  Audit judge() {
+    for (LinkIndex link = 0; link < view_.links.size(); ++link) {
+      const bool asked = inquiry_.layout.standing[link] != Standing::not_asked;
+      if (const auto found = asked ? physical_case_of(view_, link) : std::nullopt) {
+        judge_link(link, *found);
+      }
+    }
+    Audit audit;
+    for (const auto& [kind, links] : links_by_kind_) {
+      report_faults(kind.first, kind.second, links, audit);
+    }
+    for (const auto& [what, fold] : uncollected_) {
+      fold.report(view_, audit);
+    }
+    if (bounded_links_ > 0) {
+      audit.gaps.push_back({fmt::format("bit error rates below {:.1e}", loosest_bound_),
+                            fmt::format("{} of the links had no uncorrected error during the run, which shows no "
+                                        "more than that; a reading needs 5 to 10 minutes under load",
+                                        bounded_links_)});
+    }
+    return audit;
+  }
+
+ private:
+  void judge_link(LinkIndex link, const PhysicalCase& found) {
+    const auto blamed = blamed_.find(link);
+    if (blamed == blamed_.end() && !view_.links[link].up) {
+      return;  // nobody expects it up, or a wider cause explains it
+    }
+    note_coverage(link, found);
+    const auto fault = judge_physical_case(found, inquiry_.limits,
+                                           blamed == blamed_.end() ? LinkProof::works : proof_despite(*blamed->second));
+    if (blamed != blamed_.end()) {
+      join_physical_case(inquiry_, link, found, fault, *blamed->second);
+    } else if (fault) {
+      links_by_kind_[{fault->code, fault->severity}].push_back(link);
+      faults_[link] = {*fault, physical_evidence(found)};
+    }
+    judged_.push_back(link);
+  }
+
+  /// A link that is merely slow or lossy has trained on all of its lanes, so none of those is dark.
+  static LinkProof proof_despite(const Blame& blame) {
+    const FindingCode code = blame.finding.code;
+    const bool trained = code == FindingCode::slow || code == FindingCode::lossy || code == FindingCode::high_latency;
+    return trained ? LinkProof::works : LinkProof::none;
+  }
+
+  void note_coverage(LinkIndex link, const PhysicalCase& found) {
+    for (const Uncollected& item : found.latest->uncollected) {
+      uncollected_.try_emplace(item.what, item.what + " of")
+          .first->second.add(item.why, view_.record.links[link].node, port_label(view_.record.port_of(link)));
+    }
+    if (const auto bound = found.during_run() != nullptr ? found.during_run()->bound() : std::nullopt) {
+      ++bounded_links_;
+      loosest_bound_ = std::max(loosest_bound_, *bound);
+    }
+  }
+
+  void report_faults(FindingCode code, Severity severity, const std::vector<LinkIndex>& links, Audit& audit) const {
+    const SymptomWording wording{
+        .code = code,
+        .cause_class = CauseClass::hardware,
+        .severity = severity,
+        .plural = code == FindingCode::lossy ? "receive errors that correction does not repair"
+                                             : "have modules outside their limits",
+        .next_step = "Check the airflow over this node's cages, then clean and reseat these cables.",
+        .wide_next_step =
+            "So many cables rarely fail at once: check what they share, such as a switch, a trunk or "
+            "patch panel, or one batch of modules.",
+        .describe = [&](LinkIndex link) {
+          return LinkSymptom{faults_.at(link).fault.statement, faults_.at(link).evidence};
+        }};
+    for (const LinkGroup& group : symptom_places(view_, links, judged_, wording)) {
+      Blame blame = blame_symptom(view_, group, wording);
+      if (group.links.size() == 1) {
+        const SignalFault& fault = faults_.at(group.links.front()).fault;
+        blame.finding.direction = fault.direction;
+        blame.finding.next_step = optical_next_step(view_.record, group.links.front(), fault);
+      }
+      audit.blames.push_back(std::move(blame));
+    }
+  }
+
+  struct EvidencedFault {
+    SignalFault fault;
+    std::vector<std::string> evidence;
+  };
+
+  const Inquiry& inquiry_;
+  AuditView view_;
+  std::map<LinkIndex, Blame*> blamed_;
+  std::vector<LinkIndex> judged_;
+  std::map<LinkIndex, EvidencedFault> faults_;  // of links that nothing else blames
+  std::map<std::pair<FindingCode, Severity>, std::vector<LinkIndex>> links_by_kind_;
+  std::map<std::string, GapFold> uncollected_;
+  std::size_t bounded_links_ = 0;
+  double loosest_bound_ = 0;
+};
+
+}  // namespace
+
+void judge_physical_layer(Inquiry& inquiry) {
+  const auto has_reading = [](const TakenSnapshot& taken) {
+    return std::ranges::any_of(taken.snapshot.ports, [](const PortSnapshot& port) { return port.physical != nullptr; });
+  };
+  if (std::ranges::none_of(inquiry.record.snapshots, has_reading)) {
+    return;
+  }
+  Audit audit = PhysicalJudge(inquiry).judge();
+  std::ranges::move(audit.blames, std::back_inserter(inquiry.blames));
+  std::ranges::move(audit.gaps, std::back_inserter(inquiry.gaps));
+}
+
+}  // namespace fabric_probe

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "record/input.hpp"
+#include "record/physical.hpp"
+
+namespace fabric_probe {
+
+inline constexpr std::size_t saved_reading_limit_bytes = 4 * mebibyte;
+
+/// One port's output of mlxlink, `ethtool -m` or `ethtool -S`, or an EEPROM dump, told apart by content.
+/// Throws InputError.
+ModuleSummary parse_saved_reading(std::string bytes, std::string_view source);
+
+/// Such a file, or a folder of 128-byte pages: lower.bin, page00h.bin and so on.
+ModuleSummary read_saved_reading(const std::filesystem::path& path);
+
+}  // namespace fabric_probe
