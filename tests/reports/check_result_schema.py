@@ -87,6 +87,11 @@ class ResultSchema(unittest.TestCase):
         rows = csv.DictReader(io.StringIO(printed.decode()))
         self.assertEqual([row["id"] for row in rows], ["'=a", 'b,"\\x1b', "c\\xff"])
 
+    def test_saved_optics_add_their_module(self):
+        result = self.valid_result("optics", ROOT / "tests/fuzz/seeds/optics/mlxlink.txt")
+        self.assertEqual((result["verdict"], result["module"]["rx_dbm"]), ("fault", [1.2, 1.0, -2.5, 0.9]))
+        self.assertEqual(self.run_program("optics", ROOT / "CMakeLists.txt").returncode, 64)
+
     def test_schema_refuses_a_zero_for_the_unmeasured_and_a_missing_key(self):
         jsonschema.Draft202012Validator.check_schema(SCHEMA)
         result = self.simulate([])

@@ -1,0 +1,278 @@
+#include "diagnosis/optics/optics.hpp"
+
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <sstream>
+
+#include "probes/phy/hex_dump.hpp"
+#include "probes/phy/saved_reading.hpp"
+#include "record/stored_files.hpp"
+#include "reports/reports.hpp"
+#include "tests/support/files.hpp"
+
+namespace fabric_probe {
+namespace {
+
+using testing::DoubleNear;
+using testing::HasSubstr;
+using testing::Pointwise;
+
+std::string optics_seed(const std::string& name) {
+  return read_bytes(source_path("tests/fuzz/seeds/optics") / name, mebibyte);
+}
+
+/// Our mlxlink sample, of a dim third lane, with other values for some labels.
+std::string mlxlink_with(std::initializer_list<std::pair<std::string, std::string>> changes) {
+  std::string text = optics_seed("mlxlink.txt");
+  for (const auto& [label, value] : changes) {
+    const std::size_t start = text.find(": ", text.find("\n" + label)) + 2;
+    text.replace(start, text.find('\n', start) - start, value);
+  }
+  return text;
+}
+
+std::string ethtool_lanes_text(const std::vector<double>& rx_mw, const std::vector<double>& tx_mw) {
+  std::string text = "\tIdentifier : 0x11 (QSFP28)\n\tVendor SN : S123\n";
+  for (const auto& [label, lanes] :
+       {std::pair("Transmit avg optical power ", tx_mw), {"Rcvr signal avg optical power", rx_mw}}) {
+    for (std::size_t lane = 0; lane < lanes.size(); ++lane) {
+      text += fmt::format("\t{}(Channel {}) : {:.4f} mW / {:.2f} dBm\n", label, lane + 1, lanes[lane],
+                          10 * std::log10(lanes[lane]));
+    }
+  }
+  return text;
+}
+
+RunResult judge_optics(const std::string& bytes) {
+  return judge_saved_optics(parse_saved_reading(bytes, "port"), "port", {});
+}
+
+std::string optics_table_of(const std::string& bytes) {
+  std::ostringstream out;
+  write_table(out, judge_optics(bytes), {});
+  return out.str();
+}
+
+std::string optics_refusal(const std::string& bytes) {
+  try {
+    return "accepted as " + parse_saved_reading(bytes, "port").format;
+  } catch (const InputError& error) {
+    return error.what();
+  }
+}
+
+/// Four lanes of eight are lit. Its rx and tx limits differ, since the two standards store them in opposite orders.
+ModuleMemory cmis_memory() {
+  ModuleMemory memory{.lower = std::string(128, '\0')};
+  for (const int page : {0, 1, 2, 0x11}) {
+    memory.pages[page] = std::string(128, '\0');
+  }
+  const auto put = [&](int page, std::size_t offset, std::initializer_list<int> words) {
+    for (const int word : words) {
+      memory.pages[page][offset++ - 128] = static_cast<char>(word >> 8);
+      memory.pages[page][offset++ - 128] = static_cast<char>(word);
+    }
+  };
+  memory.lower[0] = 0x18;
+  memory.lower[14] = 40;
+  memory.lower.replace(85, 6, "\x02\x11\x1c\x84\x01\xff");
+  memory.pages[0].replace(166 - 128, 4, "S123");
+  put(1, 160, {0x0700});
+  put(2, 176, {40000, 3000, 35000, 4000});
+  put(2, 192, {40000, 1000, 35000, 2000});
+  put(0x11, 154, {9000, 9000, 9000, 9000});
+  put(0x11, 186, {2500, 2600, 2700, 2800});
+  return memory;
+}
+
+TEST(SavedOptics, DimLaneWithTheErrorsAndAMarginalRateIsConfirmed) {
+  const RunResult result = judge_optics(mlxlink_with({}));
+  ASSERT_EQ(result.findings.size(), 1U);
+  EXPECT_EQ(result.verdict, Verdict::fault);
+  EXPECT_EQ(result.findings[0].code, FindingCode::weak_signal);
+  EXPECT_EQ(result.findings[0].direction, Direction::rx);
+  EXPECT_THAT(result.findings[0].summary, HasSubstr("lane 3 receives 3.7 dB less than the best, and has 300 times"));
+  EXPECT_THAT(result.findings[0].evidence, testing::Contains(HasSubstr("serial S123")));
+}
+
+TEST(SavedOptics, TwoOfTheThreeSignsBlameNothing) {
+  for (const std::string& text :
+       {mlxlink_with({{"Effective Physical Errors", "0"}, {"Effective Physical BER", "15E-255"}}),
+        mlxlink_with({{"Raw Physical Errors Per Lane", "1000,200000,900000,3000"}}),
+        mlxlink_with({{"Rx Power", "1.2,1.0,-0.5,0.9 [-9..6]"}}),
+        mlxlink_with({{"Rx Power", "1.2,-2.5,1.0,0.9 [-9..6]"}})}) {
+    EXPECT_EQ(judge_optics(text).verdict, Verdict::healthy) << text;
+  }
+}
+
+TEST(SavedOptics, MillionsOfCorrectedBitsOnUnevenLanesAreHealthy) {
+  EXPECT_THAT(
+      optics_table_of("NIC statistics:\n rx_bits_phy: 3000000000000000\n rx_pcs_symbol_err_phy: 0\n"
+                      " rx_corrected_bits_phy: 190000000\n rx_err_lane_0_phy: 750000\n rx_err_lane_1_phy: 189250000\n"),
+      testing::AllOf(testing::StartsWith("HEALTHY"), HasSubstr("1.0e-15")));
+}
+
+TEST(SavedOptics, CopperWithLossOfSignalZeroPowerAndEmptyLimitsIsHealthy) {
+  for (const char* const type : {"Passive copper cable", "Active cable (active copper / optics)"}) {
+    for (const char* const power : {"0,0,0,0 [0..0]", "-40,-40,-40,-40 [0..0]"}) {
+      const RunResult result =
+          judge_optics(mlxlink_with({{"Cable Type", type + std::string("\nRx LOS [per lane] : 0,1,1,0")},
+                                     {"Temperature", "0 [0..0]"},
+                                     {"Rx Power", power},
+                                     {"Tx Power", power},
+                                     {"Effective Physical Errors", "0"},
+                                     {"Effective Physical BER", "15E-255"}}));
+      EXPECT_EQ(result.verdict, Verdict::healthy) << type << power;
+      EXPECT_TRUE(result.module->reading.module->rx_mw.empty());
+      EXPECT_DOUBLE_EQ(result.links[0].bit_error_bound.value(), 3 / (400e9 * 600));
+    }
+  }
+}
+
+TEST(SavedOptics, DarkLanesAreAFaultBesideLitOnesAndSuspectAlone) {
+  EXPECT_THAT(optics_table_of(ethtool_lanes_text({1, 1, 0, 0}, {1, 1, 1, 1})),
+              testing::AllOf(testing::StartsWith("FAULT  weak-signal"), HasSubstr("no light on lanes 3, 4")));
+  EXPECT_EQ(judge_optics(ethtool_lanes_text({1, 0, 1, 1}, {1, 0, 1, 1})).verdict, Verdict::fault);
+  EXPECT_EQ(judge_optics(ethtool_lanes_text({0, 0, 0, 0}, {1, 1, 1, 1})).verdict, Verdict::suspect);
+  EXPECT_EQ(judge_optics(ethtool_lanes_text({1, 1, 1, 1, 0, 0, 0, 0}, std::vector(8, 1.0))).verdict, Verdict::suspect);
+}
+
+TEST(SavedOptics, LanesAndMonitorsThatTheModuleLacksAreHealthy) {
+  const std::vector<double> half{1, 1, 1, 1, 0, 0, 0, 0};
+  EXPECT_EQ(judge_optics(ethtool_lanes_text(half, half)).verdict, Verdict::healthy);
+  EXPECT_EQ(judge_optics(ethtool_lanes_text({1, 1, 1, 1}, {0, 0, 0, 0})).verdict, Verdict::healthy);
+  const RunResult single = judge_optics(ethtool_lanes_text({1, 0, 0, 0}, {1, 0, 0, 0}));
+  EXPECT_EQ(single.verdict, Verdict::healthy);
+  std::ostringstream json;
+  write_result_json(json, single);
+  EXPECT_THAT(json.str(), testing::ContainsRegex("\"rx_dbm\": \\[[ \n]*0[.0]*,[ \n]*null"));
+}
+
+TEST(SavedOptics, PowerAndHeatAreJudgedByTheModulesOwnLimits) {
+  EXPECT_THAT(optics_table_of(mlxlink_with({{"Rx Power", "-10,-10,-10,-10 [-9..6]"}})), testing::StartsWith("FAULT"));
+  EXPECT_THAT(optics_table_of(mlxlink_with({{"Rx Power", "-10,-10,-10,-10 [-13..6]"}})),
+              testing::StartsWith("HEALTHY"));
+  EXPECT_EQ(
+      judge_optics(mlxlink_with({{"Rx Power", "1,1,1,1"}, {"Tx Power", "2,-8,2,2 [-6..6]"}})).findings.at(0).direction,
+      Direction::tx);
+  EXPECT_EQ(judge_optics(mlxlink_with({{"Rx Power", "1,1,1,1"}, {"Temperature", "83 [-10..80]"}})).verdict,
+            Verdict::suspect);
+  ModuleMemory memory = cmis_memory();
+  memory.pages[0x11][186 - 128] = 6;
+  EXPECT_THAT(judge_optics(hex_dump_of(memory)).findings.at(0).summary, HasSubstr("warning limit of -6.99 dBm"));
+}
+
+TEST(SavedOptics, UnrepairedErrorsWithoutADimLaneAreLossyAndADownLinkIsNotHealthy) {
+  const std::pair<std::string, std::string> even{"Rx Power", "1,1,1,1"};
+  EXPECT_EQ(judge_optics(mlxlink_with({even, {"Symbol Errors", "500"}, {"Symbol BER", "2E-12"}})).findings.at(0).code,
+            FindingCode::lossy);
+  EXPECT_EQ(judge_optics(mlxlink_with({even, {"Symbol Errors", "3"}, {"Symbol BER", "2E-14"}})).verdict,
+            Verdict::healthy);
+  EXPECT_EQ(judge_optics(mlxlink_with({even, {"State", "Polling"}})).findings.at(0).code, FindingCode::down);
+}
+
+TEST(SavedOptics, ColoursLineEndsAndAPromptChangeNothing) {
+  std::string saved = "\xef\xbb\xbfroot@n1:~# mlxlink -m -c\r\n";
+  for (const char letter : mlxlink_with({{"State", "\x1b[32mActive\x1b[0m"}})) {
+    saved += letter == '\n' ? "\r\n" : std::string(1, letter);
+  }
+  EXPECT_EQ(optics_table_of(saved + "[root@n1 ~]# "), optics_table_of(mlxlink_with({})));
+}
+
+TEST(SavedOptics, EveryLayoutOfADumpGivesTheSameModule) {
+  const ModuleMemory memory = cmis_memory();
+  std::string binary = memory.lower;
+  for (int page = 0; page <= 0x11; ++page) {
+    binary += memory.pages.contains(page) ? memory.pages.at(page) : std::string(128, '\0');
+  }
+  std::string ethtool = "Offset\t\tValues\n------\t\t------";
+  std::string xxd;
+  for (std::size_t at = 0; at < binary.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(binary[at]);
+    ethtool += (at % 16 == 0 ? fmt::format("\n0x{:04x}:\t\t", at) : "") + fmt::format("{:02x} ", byte);
+    xxd += (at % 16 == 0 ? fmt::format("{:08x}:", at) : "") + fmt::format("{}{:02x}", at % 2 == 0 ? " " : "", byte) +
+           (at % 16 == 15 ? "  ab ..\n" : "");
+  }
+  const ScratchFolder folder;
+  folder.write("lower.bin", memory.lower);
+  for (const auto& [page, bytes] : memory.pages) {
+    folder.write(fmt::format("page{:02x}h.bin", page), bytes);
+  }
+  for (const ModuleSummary& summary :
+       {parse_saved_reading(binary, "a"), parse_saved_reading(ethtool, "b"), parse_saved_reading(xxd, "c"),
+        parse_saved_reading(hex_dump_of(memory), "d"), read_saved_reading(folder.path())}) {
+    EXPECT_EQ(summary.reading.module->serial, "S123");
+    EXPECT_EQ(summary.reading.module->rx_mw, (std::vector{0.25, 0.26, 0.27, 0.28}));
+    EXPECT_EQ(judge_saved_optics(summary, "port", {}).verdict, Verdict::healthy);
+  }
+  EXPECT_EQ(judge_optics(binary.substr(0, 256)).verdict, Verdict::incomplete);
+  EXPECT_EQ(judge_optics(optics_seed("sff8636.hexdump")).module->reading.module->rx_mw, std::vector(4, 0.8192));
+}
+
+TEST(SavedOptics, SfpMonitorsComeFromTheSecondAddress) {
+  std::string bytes(512, '\0');
+  bytes[0] = 3;
+  bytes[92] = 0x60;
+  bytes[256 + 104] = 0x10;
+  EXPECT_EQ(judge_optics(bytes).module->reading.module->rx_mw, std::vector{0.4096});
+}
+
+TEST(SavedOptics, UnrecognisedOrTruncatedInputIsRefusedWithTheCause) {
+  const std::string text = mlxlink_with({});
+  const std::string lanes = ethtool_lanes_text({1, 1, 1, 1}, {1, 1, 1, 1});
+  const std::string dump = hex_dump_of(cmis_memory());
+  for (const auto& [bytes, cause] : std::initializer_list<std::pair<std::string, const char*>>{
+           {"", "empty"},
+           {"dear vendor,\nit is slow\n", "not recognised"},
+           {"-E- Failed to open device\n", "Failed to open device"},
+           {R"({"status": {"code": 1, "message": "No such device"}})", "No such device"},
+           {R"({"nodes": 4})", "not mlxlink's"},
+           {optics_seed("mlxlink.json").substr(0, 200), "JSON"},
+           {text + text, "one port"},
+           {text.substr(0, text.find("Module Info")), "-m and -c"},
+           {text.substr(0, text.find("Temperature")), "truncated"},
+           {text.substr(0, text.find("..6]")), "truncated"},
+           {text.substr(0, text.find("Symbol BER")), "truncated"},
+           {lanes.substr(0, lanes.rfind("\tRcvr")), "lane 4"},
+           {lanes.substr(0, lanes.rfind("000 mW")), "truncated"},
+           {dump.substr(0, dump.size() - 20), "page 11h"},
+           {cmis_memory().lower, "page 00h"},
+           {cmis_memory().lower + "short", "133 bytes"},
+           {std::string(256, '\0'), "first byte"}}) {
+    EXPECT_THAT(optics_refusal(bytes), HasSubstr(cause)) << bytes;
+  }
+}
+
+TEST(SavedOptics, CapturedFilesReadAsTheirPublishersSay) {
+  const auto folder = captured_path("optics");
+  if (!folder) {
+    GTEST_SKIP() << "the captured files are not beside this checkout";
+  }
+  struct Captured {
+    const char* name;
+    std::vector<double> rx_mw;
+    Verdict verdict = Verdict::healthy;
+  };
+  for (const Captured& file :
+       std::vector<Captured>{{"mlxlink-bf3-100g-dac.txt", {}},
+                             {"mlxlink-cx7-400g-dr4.json", {2.2819, 2.1149, 2.1052, 1.8442}},
+                             {"ethtool-S-mlx5.txt", {}},
+                             {"ethtool-S-bnxt.txt", {}},
+                             {"ethtool-m-style-qsfp28-opae.txt", {0.9603, 0.9210, 1.0281, 1.0220}},
+                             {"ethtool-m-sfp28.txt", {0.5964}},
+                             {"sff8636-TR-FC85S-N00.bin", {0.7981, 0.8276, 0.8123, 0.8783}},
+                             {"sff8636-finisar-qsfp28-dark.hex.txt", std::vector(4, 1e-4), Verdict::suspect},
+                             {"cmis-200g-fr4", {0.4032, 0.3969, 0.5812, 0.5176}},
+                             {"cmis-400g-lr4", {1.7125, 1.7199, 1.8158, 2.1298}},
+                             {"cmis-2x400g-dr4", std::vector(8, 1e-4), Verdict::suspect},
+                             {"cmis-400g-cr8-dac", {}}}) {
+    const ModuleSummary summary = read_saved_reading(*folder / file.name);
+    EXPECT_THAT(summary.reading.module.value_or(ModuleReading{}).rx_mw, Pointwise(DoubleNear(1e-4), file.rx_mw))
+        << file.name;
+    EXPECT_EQ(judge_saved_optics(summary, file.name, {}).verdict, file.verdict) << file.name;
+  }
+}
+
+}  // namespace
+}  // namespace fabric_probe
