@@ -79,7 +79,8 @@ void write_module_lines(TerminalText& terminal, const ModuleReading& module) {
 
 std::string optics_news(const RunResult& result) {
   if (!result.findings.empty()) {
-    return std::string(name_of(result.findings.front().code));
+    const Finding& finding = result.findings.front();
+    return finding.severity == Severity::note ? "1 note" : std::string(name_of(finding.code));
   }
   if (result.verdict != Verdict::healthy) {
     return "too little to judge";

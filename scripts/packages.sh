@@ -4,7 +4,7 @@
 declare -A package_groups=(
   [build]="g++ cmake ninja-build pkg-config libibverbs-dev ibverbs-providers libhwloc-dev libopenmpi-dev openmpi-bin
            libboost-program-options-dev nlohmann-json3-dev libfmt-dev libpugixml-dev libmnl-dev"
-  [test]="libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev"
+  [test]="libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev iproute2"
   [python]="python3 python3-jsonschema"
   [sanitize]="clang-19 libclang-rt-19-dev"
   [lint]="clang-format-19 clang-tidy-19 shellcheck python3"

@@ -173,8 +173,8 @@ class PhysicalJudge {
         .code = code,
         .cause_class = CauseClass::hardware,
         .severity = severity,
-        .plural = code == FindingCode::lossy ? "receive errors that correction does not repair"
-                                             : "have modules outside their limits",
+        .plural =
+            code == FindingCode::lossy ? "receive errors that FEC does not repair" : "have a weak or abnormal signal",
         .next_step = "Check the airflow over this node's cages, then clean and reseat these cables.",
         .wide_next_step =
             "So many cables rarely fail at once: check what they share, such as a switch, a trunk or "

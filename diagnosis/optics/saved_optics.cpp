@@ -65,7 +65,6 @@ RunResult judge_saved_optics(ModuleSummary summary, const std::string& name, con
                   .bit_error_bound = window.bound()};
   result.verdict = incomplete ? Verdict::incomplete : Verdict::healthy;
   if (const auto fault = worst_saved_fault(reading, window, limits)) {
-    const bool confirmed = fault->severity == Severity::fault;
     Finding finding{.code = fault->code,
                     .cause_class = fault->code == FindingCode::down ? CauseClass::unknown : CauseClass::hardware,
                     .severity = fault->severity,
@@ -79,9 +78,11 @@ RunResult judge_saved_optics(ModuleSummary summary, const std::string& name, con
       finding.evidence.push_back("The vendor's tool says: " + reading.tool_advice);
     }
     result.findings.push_back(std::move(finding));
-    link.status = !reading.link_up.value_or(true) ? LinkStatus::down
-                  : confirmed                     ? LinkStatus::degraded
-                                                  : LinkStatus::suspect;
+  }
+  if (!result.findings.empty() && result.findings.front().severity != Severity::note) {
+    const bool confirmed = result.findings.front().severity == Severity::fault;
+    const LinkStatus status = confirmed ? LinkStatus::degraded : LinkStatus::suspect;
+    link.status = reading.link_up.value_or(true) ? status : LinkStatus::down;
     // What is missing follows from the finding, or does not bear on it.
     for (Gap& gap : result.not_covered) {
       gap.expected = false;

@@ -10,6 +10,8 @@ namespace {
 
 // Healthy PAM4 links reach about this before FEC. Beyond it the margin is going, though nothing need be lost yet.
 constexpr double marginal_raw_ber = 1e-6;
+// About one codeword in 20,000 is then resent, which starts to show in bandwidth and tail latency.
+constexpr double costly_effective_ber = 1e-8;
 
 constexpr const char* incoming_light_remedy =
     "Inspect and clean the fibre's connectors at both ends, and reseat both modules. If that lane stays low, swap the "
@@ -180,6 +182,9 @@ std::optional<SignalFault> find_dim_lane(const ModuleReading& module, const Erro
 std::string power_evidence(std::string_view name, const LanePowers& lanes, const ModuleLimits& limits) {
   std::vector<std::string> powers(lanes.size());
   std::ranges::transform(lanes, powers.begin(), [](const LanePower& lane) { return power_text(lane.mw); });
+  if (lanes_where(lanes, is_dark).size() == lanes.size()) {
+    powers.resize(1);
+  }
   return fmt::format(
       "{} on {}: {}{}", name, name_lanes(lanes), fmt::join(powers, ", "),
       limits.low_alarm ? fmt::format(" (the module's alarm is at {:.2f} dBm)", to_dbm(*limits.low_alarm)) : "");
@@ -211,16 +216,25 @@ std::optional<SignalFault> judge_errors(const ErrorWindow& window, const Thresho
   const bool resends = window.symbol.rate || window.symbol.count;
   const bool loses_bits = exceeds(window.symbol, limits.symbol_ber, limits) ||
                           (!resends && exceeds(window.effective, limits.effective_ber, limits));
-  if (!loses_bits && !exceeds(window.frames, limits.loss_per_packet, limits)) {
+  SignalFault fault{.code = FindingCode::lossy,
+                    .direction = Direction::rx,
+                    .statement = "receives errors that correction does not repair",
+                    .remedy =
+                        "No lane's power points at an optic, so it is this port, its cable or the far port. "
+                        "Clean and reseat the cable at both ends, and read the rates again after 10 minutes "
+                        "under load."};
+  if (loses_bits || exceeds(window.frames, limits.loss_per_packet, limits)) {
+    return fault;
+  }
+  if (!exceeds(window.effective, limits.effective_ber, limits)) {
     return std::nullopt;
   }
-  return SignalFault{.code = FindingCode::lossy,
-                     .direction = Direction::rx,
-                     .statement = "receives errors that correction does not repair",
-                     .remedy =
-                         "No lane's power points at an optic, so it is this port, its cable or the far port. "
-                         "Clean and reseat the cable at both ends, and read the rates again after 10 minutes "
-                         "under load."};
+  fault.statement = "receives errors that FEC does not repair, which link-level resends hide";
+  if (!exceeds(window.effective, std::max(costly_effective_ber, limits.effective_ber), limits)) {
+    fault.severity = Severity::note;
+    fault.remedy = "Nothing is lost at this rate. Read it again in a few days, to see whether it grows.";
+  }
+  return fault;
 }
 
 std::vector<std::string> describe_module(const ModuleReading& module) {

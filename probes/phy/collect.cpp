@@ -225,8 +225,11 @@ std::shared_ptr<const PhysicalReading> collect_physical(const PortInventory& por
   for (PendingPart& part : parts) {
     merge_part(part.get(deadline), reading);
   }
+  // What one source could not give, another may have.
+  const bool kernel_gave_rates = statistic_named(reading, "rx_pcs_symbol_err_phy").has_value();
   std::erase_if(reading.uncollected, [&](const Uncollected& item) {
-    return (reading.module && item.what == module_subject) || (tool_gave_power && item.what == "lane power");
+    return (reading.module && item.what == module_subject) || (tool_gave_power && item.what == "lane power") ||
+           (kernel_gave_rates && item.what == error_rates_subject);
   });
   if (!request.closing || (!request.in_question && !looks_bad(reading))) {
     reading.outputs.clear();

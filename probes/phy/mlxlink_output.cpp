@@ -174,6 +174,17 @@ std::optional<Gbps> mlxlink_rate(const std::string& speed, std::optional<int> la
   return gbps && *gbps > 0 && *gbps < 1e5 && mentions(speed, "g") ? std::optional(Gbps{*gbps}) : std::nullopt;
 }
 
+/// Absent for a state that we do not know.
+std::optional<bool> mlxlink_link_up(const std::string& state) {
+  constexpr auto down_words = std::to_array<std::string_view>(
+      {"disable", "down", "polling", "close", "sleep", "detect", "sync", "negotiation", "training"});
+  if (state.starts_with("active") || mentions(state, "linkup")) {
+    return true;
+  }
+  const bool down = std::ranges::any_of(down_words, [&](std::string_view word) { return mentions(state, word); });
+  return down ? std::optional(false) : std::nullopt;
+}
+
 void add_json_section(const stored::JsonValue& section, LabelledLines& lines) {
   for (const std::string_view label : section.keys()) {
     const auto value = section.find(label);
@@ -218,9 +229,7 @@ PhysicalReading read_mlxlink_text(const LabelledLines& lines) {
     lines.fail("truncated, or saved without -m and -c: it has neither the module nor the error rates");
   }
   PhysicalReading reading{.fec = lines.text("FEC"), .module = mlxlink_module(lines), .errors = mlxlink_errors(lines)};
-  if (const std::string state = to_lower(lines.text("State")); !state.empty()) {
-    reading.link_up = state == "active" || state.ends_with("linkup");
-  }
+  reading.link_up = mlxlink_link_up(to_lower(lines.text("State")));
   if (const auto lanes = leading_number(lines.text("Width")); lanes && *lanes >= 1 && *lanes <= most_module_lanes) {
     reading.link_lanes = static_cast<int>(*lanes);
   }

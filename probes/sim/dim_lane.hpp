@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "probes/sim/fabric.hpp"
+#include "record/snapshot.hpp"
 
 namespace fabric_probe::sim {
 

@@ -169,6 +169,8 @@ TEST(SavedOptics, UnrepairedErrorsWithoutADimLaneAreLossyAndADownLinkIsNotHealth
             FindingCode::lossy);
   EXPECT_EQ(judge_optics(mlxlink_with({even, {"Symbol Errors", "3"}, {"Symbol BER", "2E-14"}})).verdict,
             Verdict::healthy);
+  EXPECT_EQ(judge_optics(mlxlink_with({even})).findings.at(0).severity, Severity::note);
+  EXPECT_EQ(judge_optics(mlxlink_with({even, {"Effective Physical BER", "2E-7"}})).verdict, Verdict::suspect);
   EXPECT_EQ(judge_optics(mlxlink_with({even, {"State", "Polling"}})).findings.at(0).code, FindingCode::down);
 }
 
