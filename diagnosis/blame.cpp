@@ -1,4 +1,5 @@
 #include "diagnosis/blame.hpp"
+#include "record/switch_identity.hpp"
 
 #include <fmt/core.h>
 
@@ -87,9 +88,16 @@ std::vector<LinkGroup> group_by_place(const RunRecord& record, std::span<const L
   const auto switch_of = [](const Link& link) {
     return link.switch_port ? std::optional<std::string_view>(link.switch_port->switch_name) : std::nullopt;
   };
+  // In a map of whole hosts, one name may stand for a leaf on each rail.
+  const auto rail_leaf_of = [](const Link& link) {
+    return link.switch_port && !names_a_port(*link.switch_port)
+               ? std::optional(fmt::format("{} (rail {})", link.switch_port->switch_name, link.rail))
+               : std::nullopt;
+  };
   const auto node_of = [](const Link& link) { return std::optional(link.node); };
   take_whole_places(record, Scope::rail, rail_of, judged, rest, groups);
   take_whole_places(record, Scope::network_switch, switch_of, judged, rest, groups);
+  take_whole_places(record, Scope::network_switch, rail_leaf_of, judged, rest, groups);
   take_whole_places(record, Scope::node, node_of, judged, rest, groups);
   for (const LinkIndex link : rest) {
     groups.push_back({Scope::link, std::nullopt, {link}});

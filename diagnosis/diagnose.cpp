@@ -4,6 +4,7 @@
 #include <set>
 
 #include "diagnosis/audits/audits.hpp"
+#include "diagnosis/far_end_evidence.hpp"
 #include "diagnosis/flows/stages.hpp"
 #include "diagnosis/link_figures.hpp"
 #include "diagnosis/optics/optics.hpp"
@@ -162,6 +163,7 @@ RunResult diagnose(const RunRecord& record) {
     result.elapsed = record.end ? std::optional(record.end->elapsed) : std::nullopt;
   }
   result.not_covered = explain_untested(inquiry, result.links);
+  add_far_end_evidence(record, inquiry.blames, inquiry.gaps);
   result.not_covered.insert(result.not_covered.end(), inquiry.gaps.begin(), inquiry.gaps.end());
   for (Blame& blame : inquiry.blames) {
     name_culprits(inquiry, blame);

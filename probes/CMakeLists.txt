@@ -1,11 +1,12 @@
 pkg_check_modules(VERBS REQUIRED IMPORTED_TARGET GLOBAL libibverbs)
+pkg_check_modules(MAD REQUIRED IMPORTED_TARGET libibmad libibumad)
 pkg_check_modules(MNL REQUIRED IMPORTED_TARGET libmnl)
 find_package(nlohmann_json 3.11 REQUIRED)
 
 fp_add_folder(fp_probes)
 target_link_libraries(fp_probes
   PUBLIC fp_record fp_topology Threads::Threads
-  PRIVATE PkgConfig::VERBS PkgConfig::MNL nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  PRIVATE PkgConfig::VERBS PkgConfig::MAD PkgConfig::MNL nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 option(FABRIC_PROBE_CUDA "Build GPUDirect support where the CUDA Toolkit is found" ON)
 if(FABRIC_PROBE_CUDA)

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "probes/phy/collect.hpp"
+#include "probes/far_end/far_ends.hpp"
 #include "probes/verbs/hardware.hpp"
 #include "probes/verbs/live_end.hpp"
 #include "probes/verbs/node_resources.hpp"
@@ -22,7 +23,10 @@ class HardwareNode final : public Node {
   NodeInventory discover(const DiscoverRequest& request) override {
     ends_.clear();
     links_under_load_.clear();
-    return resources_.emplace(hardware_, request.settings).inventory();
+    NodeInventory node = resources_.emplace(hardware_, request.settings).inventory();
+    // Another tree describes ports that are not this machine's.
+    far_ends_ = sysfs_root() == FarEndSources().sysfs_root ? FarEnds(node, {}) : FarEnds();
+    return node;
   }
 
   NodeSnapshot snapshot(const SnapshotRequest& request) override {
@@ -137,6 +141,7 @@ class HardwareNode final : public Node {
     const PortInventory now = resources_->reread(port);
     const PortCounters& counters = *resources_->counters(port);
     PortSnapshot result{.port = port, .state = now.state, .rate = now.rate, .counters = counters.read_all()};
+    result.far_end = far_ends_.read(port, now);
     if (result.counters.empty()) {
       result.no_counters_reason = counters.unreadable_reason();
     }
@@ -177,6 +182,7 @@ class HardwareNode final : public Node {
   Hardware hardware_;
   std::atomic<bool> interrupted_ = false;
   std::optional<NodeResources> resources_;
+  FarEnds far_ends_;
   std::deque<LiveEnd> ends_;
   std::map<PciAddress, PcieLink> links_under_load_;
 };

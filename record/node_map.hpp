@@ -20,9 +20,10 @@ struct PciPlace {
 /// A node with the place of each of its devices, from which the tree is drawn.
 struct NodeMap {
   NodeInventory node;
-  std::vector<PciPlace> port_places;  // one for each of `node.ports`
-  std::vector<PciPlace> gpu_places;   // one for each of `node.gpus`
-  std::string layout_file;            // the file that the places came from; empty for the kernel's own tree
+  std::vector<PciPlace> port_places;         // one for each of `node.ports`
+  std::vector<PciPlace> gpu_places;          // one for each of `node.gpus`
+  std::string layout_file;                   // the file that the places came from; empty for the kernel's own tree
+  std::optional<std::vector<Cable>> cables;  // all of the fabric map's, where one was given
 };
 
 }  // namespace fabric_probe

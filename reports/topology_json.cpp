@@ -84,6 +84,7 @@ MapJson mapped_port(const NodeInventory& node, std::size_t index, const PciPlace
           {"gid", gid != port.gids.end() ? MapJson(to_text(gid->gid)) : MapJson()},
           {"subnet", or_null(port.subnet)},
           {"netdev", or_null(port.netdev)},
+          {"switch_port", text_or_null(port.neighbour)},
           {"driver", name_of(port.family)},
           {"model", or_null(port.model)},
           {"firmware", or_null(port.firmware)},
@@ -93,6 +94,16 @@ MapJson mapped_port(const NodeInventory& node, std::size_t index, const PciPlace
           {"data_direct_pci", text_or_null(port.data_direct_pci)},
           {"bridges", address_list(place.bridges)},
           {"pcie_path", hop_list(port.pcie_path)}};
+}
+
+MapJson mapped_cable(const Cable& cable) {
+  return {{"port_guid", cable.port_guid != 0 ? MapJson(fmt::format("{:#018x}", cable.port_guid)) : MapJson()},
+          {"switch", cable.far_end.switch_name},
+          {"switch_port", or_null(cable.far_end.port)},
+          {"switch_port_name", or_null(cable.far_end.port_name)},
+          {"host", or_null(cable.host)},
+          {"device", or_null(cable.device)},
+          {"port", or_null(cable.port)}};
 }
 
 MapJson mapped_limit(const NodeInventory& node, const SharedLimit& limit) {
@@ -127,6 +138,10 @@ void write_topology_json(std::ostream& out, const NodeMap& map) {
   }
   for (const SharedLimit& limit : node.shared_limits) {
     document["shared_limits"].push_back(mapped_limit(node, limit));
+  }
+  if (map.cables) {
+    MapJson& cables = document["cables"] = MapJson::array();
+    std::ranges::transform(*map.cables, std::back_inserter(cables), mapped_cable);
   }
   out << document.dump(2, ' ', true, MapJson::error_handler_t::replace) << '\n';
 }

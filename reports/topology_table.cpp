@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ostream>
+#include <set>
 
 #include "record/text.hpp"
 #include "reports/terminal_text.hpp"
@@ -150,6 +151,20 @@ std::vector<std::string> exclusion_lines(const NodeInventory& node) {
   return lines;
 }
 
+std::vector<std::string> far_end_lines(const NodeInventory& node, const std::vector<Cable>& cables) {
+  std::set<std::string_view> switches;
+  for (const Cable& cable : cables) {
+    switches.insert(cable.far_end.switch_name);
+  }
+  std::vector<std::string> lines{fmt::format("the fabric map has {} to {} {}", count_of(cables.size(), "cable"),
+                                             switches.size(), switches.size() == 1 ? "switch" : "switches")};
+  for (const PortInventory& port : node.ports) {
+    lines.push_back(fmt::format("{} {}", mapped_port_name(port),
+                                port.neighbour ? "goes to " + to_text(*port.neighbour) : "is not in it"));
+  }
+  return lines;
+}
+
 std::vector<std::string> map_note_lines(const NodeInventory& node) {
   std::vector<std::string> lines;
   for (const SharedLimit& limit : node.shared_limits) {
@@ -193,6 +208,9 @@ void write_topology_table(std::ostream& out, const NodeMap& map, bool colour) {
   if (!node.gpus.empty()) {
     text.blank_line();
     write_gpu_rows(text, node);
+  }
+  if (map.cables) {
+    write_map_section(text, "Cables", far_end_lines(node, *map.cables));
   }
   write_map_section(text, "Excluded", exclusion_lines(node));
   write_map_section(text, "Notes", map_note_lines(node));

@@ -4,6 +4,7 @@
 #include "record/journal.hpp"
 #include "record/pairs_csv.hpp"
 #include "runner/command.hpp"
+#include "runner/options/chosen_map.hpp"
 #include "runner/print_result.hpp"
 #include "runner/run/saved_runs.hpp"
 
@@ -16,7 +17,7 @@ CommandSyntax report_syntax() {
       .usage = "fabric-probe report [RUN] [options]\n       fabric-probe report --pairs CSV [options]",
       .summary =
           "Judges a saved run again, offline. RUN is a run's folder or its record.jsonl; the default is the\n"
-          "latest. The result is the run's own unless an option changes the thresholds or the baseline.",
+          "latest. The result is the run's own unless an option changes the thresholds, baseline or map.",
       .flags = {{"pairs", "CSV", "judge another tool's pairwise results (columns src,dst,gbps)"}},
       .most_operands = 1,
       .examples =
@@ -24,7 +25,8 @@ CommandSyntax report_syntax() {
           "  fabric-probe report runs/monday --format json\n"
           "  fabric-probe report runs/monday --baseline accepted.json\n"
           "  fabric-probe report --pairs ib_write_bw.csv --expect-gbps 400"};
-  for (const auto& more : {output_flags(), setting_flags({"config", "baseline", "expect-gbps", "expect-ports"})}) {
+  for (const auto& more : {output_flags(), setting_flags({"config", "baseline", "expect-gbps", "expect-ports",
+                                                          "fabric-map", "node-name-map"})}) {
     syntax.flags.insert(syntax.flags.end(), more.begin(), more.end());
   }
   return syntax;
@@ -33,12 +35,16 @@ CommandSyntax report_syntax() {
 RunRecord saved_run_to_judge(const CommandLine& line) {
   // Not the default config file: it may have changed since, or be another machine's.
   const ConfigFile file = line.has("config") ? find_config_file(line) : ConfigFile{};
-  const auto baseline_name = configure(line, file).baseline;  // and refuses a bad flag before a long read
+  const Configuration configuration = configure(line, file);  // refuses a bad flag before a long read
+  const auto map = read_chosen_map(configuration);
   RunRecord record =
       read_journal(journal_of(line.operands().empty() ? std::nullopt : std::optional(line.operands().front())));
   record.header.thresholds = configure(line, file, record.header.thresholds).thresholds;
-  if (baseline_name) {
-    record.header.baseline = read_named_baseline(*baseline_name);
+  if (configuration.baseline) {
+    record.header.baseline = read_named_baseline(*configuration.baseline);
+  }
+  if (map) {
+    apply_map(*map, record);
   }
   return record;
 }
@@ -52,6 +58,9 @@ RunRecord imported_run_to_judge(const CommandLine& line) {
   record.header.thresholds = configuration.thresholds;
   if (!line.has("expect-ports")) {
     record.header.thresholds.expected_ports.reset();  // the config file's is about nodes, and these are endpoints
+  }
+  if (const auto map = read_chosen_map(configuration)) {
+    apply_map(*map, record);
   }
   if (line.has("baseline")) {
     record.header.baseline = read_named_baseline(*configuration.baseline);

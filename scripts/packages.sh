@@ -3,14 +3,22 @@
 
 declare -A package_groups=(
   [build]="g++ cmake ninja-build pkg-config libibverbs-dev ibverbs-providers libhwloc-dev libopenmpi-dev openmpi-bin
-           libboost-program-options-dev nlohmann-json3-dev libfmt-dev libpugixml-dev libmnl-dev"
-  [test]="libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev iproute2"
-  [python]="python3 python3-jsonschema"
+           libboost-program-options-dev nlohmann-json3-dev libfmt-dev libpugixml-dev libmnl-dev libarchive-dev
+           libibmad-dev libibumad-dev"
+  [test]="libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev"
+  [python]="python3 python3-jsonschema python3-yaml"
+  # The real programs that the product is tested against.
+  [neighbours]="ibsim-utils libumad2sim0 opensm infiniband-diags slurmctld slurmd slurm-client munge prometheus chromium
+                iproute2 dpkg-dev file groff-base git"
   [sanitize]="clang-19 libclang-rt-19-dev"
   [lint]="clang-format-19 clang-tidy-19 shellcheck python3"
   [lab]="qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 nftables socat dropbear-bin openssh-client
-         ibverbs-providers openmpi-bin perftest"
+         ibverbs-providers openmpi-bin perftest lldpd dpkg-dev file"
 )
+
+# Debian starts a daemon on installing it, and at every boot. The tests start their own, in a namespace, and a second
+# subnet manager must never appear on a real fabric.
+daemon_packages='^(opensm|lldpd|munge|slurmd|slurmctld|prometheus)$'
 
 missing_packages() {
   local group package installed
@@ -23,8 +31,31 @@ missing_packages() {
   done | sort -u
 }
 
-# install_packages GROUP...: installs what is missing from these groups, and nothing else.
+# mask_daemons PACKAGE...: keeps systemd from ever starting the daemons among these.
 # shellcheck disable=SC2154  # need_root sets as_root
+mask_daemons() {
+  local package unit
+  [[ -d /run/systemd/system ]] || return 0
+  for package; do
+    unit=/etc/systemd/system/$package.service
+    [[ $package =~ $daemon_packages && ! -e $unit ]] || continue
+    say "Masking $package.service, so that it never starts; 'systemctl unmask $package' undoes that."
+    "${as_root[@]}" ln -s /dev/null "$unit"
+  done
+}
+
+# without_starting_daemons COMMAND...: a policy-rc.d stops installation from starting them, with or without systemd.
+# One that is there already is the machine's owner's, and stays.
+without_starting_daemons() (
+  policy=/usr/sbin/policy-rc.d
+  if [[ ! -e $policy ]]; then
+    trap '"${as_root[@]}" rm -f "$policy"' EXIT
+    printf '#!/bin/sh\nexit 101\n' | "${as_root[@]}" install -m 755 /dev/stdin "$policy"
+  fi
+  "$@"
+)
+
+# install_packages GROUP...: installs what is missing from these groups, and nothing else.
 install_packages() {
   local missing
   if ! command -v apt-get >/dev/null; then
@@ -35,7 +66,9 @@ install_packages() {
   ((${#missing[@]} > 0)) || return 0
   say "Installing with apt-get: ${missing[*]}"
   need_root "install packages"
+  mask_daemons "${missing[@]}"
   "${as_root[@]}" apt-get update -qq >&2 || say "warning: apt-get update failed; trying the package lists at hand"
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends \
-    -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null || die "apt-get could not install: ${missing[*]}"
+  without_starting_daemons "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes \
+    --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null ||
+    die "apt-get could not install: ${missing[*]}"
 }

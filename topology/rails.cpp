@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "record/text.hpp"
+#include "topology/maps/switch_ports.hpp"
 #include "topology/rail_positions.hpp"
 
 namespace fabric_probe {
@@ -165,10 +166,6 @@ std::vector<Link> match_rails(std::span<const NodeInventory> nodes, const Fabric
   const auto nodes_with_ports =
       nodes.size() - static_cast<std::size_t>(std::ranges::count_if(ports, std::ranges::empty));
 
-  std::unordered_map<std::uint64_t, const SwitchPort*> far_ends;
-  for (const Cable& cable : map.cables) {
-    far_ends.emplace(cable.port_guid, &cable.far_end);
-  }
   std::vector<Link> links;
   for (NodeIndex node = 0; node < nodes.size(); ++node) {
     follow_subnets(ports[node], census, nodes_with_ports);
@@ -176,15 +173,13 @@ std::vector<Link> match_rails(std::span<const NodeInventory> nodes, const Fabric
     for (const RailPort& port : ports[node]) {
       // Without a PCI address or an interface, the order of the ports was only the order of their names.
       const bool has_position = port.port->pci || port.port->software;
-      Link& link = links.emplace_back(Link{.node = node,
-                                           .port = port.index,
-                                           .rail = port.rail,
-                                           .position_rail = has_position ? port.position : port.rail});
-      if (const auto far_end = far_ends.find(port.port->guid); port.port->guid != 0 && far_end != far_ends.end()) {
-        link.switch_port = *far_end->second;
-      }
+      links.push_back({.node = node,
+                       .port = port.index,
+                       .rail = port.rail,
+                       .position_rail = has_position ? port.position : port.rail});
     }
   }
+  name_switch_ports(nodes, map, links);
   return links;
 }
 

@@ -5,6 +5,7 @@
 
 #include "diagnosis/audits/each_audit.hpp"
 #include "diagnosis/audits/folding.hpp"
+#include "diagnosis/far_end_evidence.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -19,9 +20,10 @@ struct LeafRails {
 class RailAlignment {
  public:
   explicit RailAlignment(const AuditView& view) : record_(view.record), leaf_of_(view.links.size()) {
+    const std::vector<bool> is_sure = links_with_sure_far_end(record_);
     for (LinkIndex link = 0; link < view.links.size(); ++link) {
-      if (const auto& far_end = record_.links[link].switch_port) {
-        LeafRails& leaf = leaves_[far_end->switch_name];
+      if (is_sure[link]) {
+        LeafRails& leaf = leaves_[record_.links[link].switch_port->switch_name];
         leaf.links_by_rail.resize(view.rail_count);
         ++leaf.links_by_rail[record_.links[link].position_rail];
         ++leaf.links;

@@ -4,6 +4,7 @@
 
 #include "diagnosis/audits/each_audit.hpp"
 #include "diagnosis/audits/folding.hpp"
+#include "diagnosis/far_end_evidence.hpp"
 #include "record/text.hpp"
 
 namespace fabric_probe {
@@ -79,7 +80,7 @@ class DownPortAudit {
     }
     // A dead leaf may take most of a rail with it; the map then still shows that its ports are cabled.
     const Position& position = positions_[view_.position_of(link)];
-    const bool is_mapped = record_.links[link].switch_port.has_value();
+    const bool is_mapped = has_sure_far_end_[link];
     return 2 * position.active >= position.ports || (is_mapped && position.active > 0) ? ExpectedUpBy::like_nodes
                                                                                        : ExpectedUpBy::nothing;
   }
@@ -129,8 +130,8 @@ class DownPortAudit {
       symptom.evidence.back() += fmt::format("; physical state: {}", port.physical_state);
     }
     symptom.evidence.push_back(why_expected(link));
-    if (const auto& far_end = record_.links[link].switch_port) {
-      symptom.evidence.push_back("its cable goes to " + to_text(*far_end));
+    if (has_sure_far_end_[link]) {
+      symptom.evidence.push_back("its cable goes to " + to_text(*record_.links[link].switch_port));
     }
     return symptom;
   }
@@ -161,6 +162,7 @@ class DownPortAudit {
 
   const AuditView& view_;
   const RunRecord& record_;
+  std::vector<bool> has_sure_far_end_ = links_with_sure_far_end(record_);
   std::vector<Position> positions_;
   std::vector<ExpectedUpBy> expected_;  // by link
 };

@@ -6,6 +6,7 @@
 #include "diagnosis/rates/stages.hpp"
 #include "diagnosis/rates/yardsticks.hpp"
 #include "diagnosis/wording.hpp"
+#include "record/switch_identity.hpp"
 #include "record/text.hpp"
 
 namespace fabric_probe {
@@ -52,7 +53,8 @@ std::vector<std::vector<LinkIndex>> unnamed_switches(const Inquiry& inquiry, con
   for (const LinkIndex link : rail) {
     const Side sending = side_of(link, FlowRole::sender);
     const Side receiving = side_of(link, FlowRole::receiver);
-    if (!inquiry.layout.leaf[link] &&
+    const auto& far_end = inquiry.record.links[link].switch_port;  // a map of whole hosts hides each rail's leaves
+    if (!(far_end && names_a_port(*far_end)) &&
         (table.state[sending] == SideState::low || table.state[receiving] == SideState::low) &&
         std::abs(search.loaded_share(sending).value_or(2) - search.loaded_share(receiving).value_or(2)) <= 2 * alike) {
       slow.emplace_back((*search.loaded_share(sending) + *search.loaded_share(receiving)) / 2, link);

@@ -18,7 +18,9 @@ struct Configuration {
   ProbeSettings probe;
   bool seed_chosen = false;
   Thresholds thresholds;
-  std::optional<GivenValue> baseline;  // a file, or "none"; absent where nobody named one
+  std::optional<GivenValue> baseline;    // a file, or "none"; absent where nobody named one
+  std::optional<GivenValue> fabric_map;  // likewise
+  std::optional<GivenValue> node_name_map;
 };
 
 /// The flags with these names: "config", "link", or any key of the config file's [probe] section.

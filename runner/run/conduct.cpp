@@ -9,6 +9,7 @@
 #include "record/input.hpp"
 #include "record/text.hpp"
 #include "runner/console.hpp"
+#include "runner/options/chosen_map.hpp"
 #include "runner/run/plan_listing.hpp"
 #include "runner/run/stop_signal.hpp"
 
@@ -49,6 +50,12 @@ void explain_missing_links(const RunRecord& record) {
   }
 }
 
+void check_named_map(const ProbeJob& job, const RunRecord& record) {
+  if (!job.map_name.empty()) {
+    check_map_fits(record, job.map, job.map_name);
+  }
+}
+
 }  // namespace
 
 void note_progress(const ProbeJob& job, const RunRecord& record, const Progress& progress) {
@@ -73,6 +80,7 @@ ExitCode deliver(const ProbeJob& job, const RunRecord& record) {
   const auto folder = job.keeper->saved_in();
   end_status(folder ? "Saved in " + folder->string() : "");
   explain_missing_links(record);
+  check_named_map(job, record);
   const ExitCode code = print_result(result, job.style);
   job.keeper->tidy_up(record);
   return code;
@@ -81,6 +89,7 @@ ExitCode deliver(const ProbeJob& job, const RunRecord& record) {
 ExitCode dry_run(const ProbeJob& job, Cluster& cluster) {
   const ProbePlan plan = plan_probe(cluster, job.header, job.map);
   explain_missing_links(plan.record);
+  check_named_map(job, plan.record);
   if (job.style.format == Format::json) {
     write_plan_json(std::cout, plan);
   } else {

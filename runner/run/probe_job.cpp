@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "runner/options/chosen_map.hpp"
 #include "runner/run/clock.hpp"
 #include "runner/run/saved_runs.hpp"
 
@@ -43,6 +44,13 @@ void read_probe_inputs(ProbeJob& job, const CommandLine& line) {
     header.earlier_ports = load_port_history();
   }
   header.baseline = baseline_for(header.source, configuration);
+  // The config file's map is of the real fabric.
+  if (auto file = job.simulation && !line.has("fabric-map") ? std::nullopt : read_chosen_map(configuration)) {
+    job.map = std::move(file->map);
+    job.map_name = std::move(file->name);
+  } else if (line.has("fabric-map")) {
+    job.map = {};
+  }
 }
 
 /// A gate reads result.json, and must not find the last run's there even when this one never starts.
@@ -75,9 +83,10 @@ CommandSyntax probe_syntax() {
           "  mpirun --timeout 120 -H n1,n2,n3,n4 fabric-probe --per-link --link n2:mlx5_3:1\n"
           "  mpirun --timeout 2000 --hostfile hosts fabric-probe --per-link --profile nightly --out runs/monday\n"
           "  fabric-probe --per-link --simulate scenario.json --format json"};
-  for (const auto& more : {output_flags(), setting_flags({"profile", "link", "hca", "memory", "deadline", "duration",
-                                                          "size", "qps", "depth", "seed", "config", "baseline",
-                                                          "expect-gbps", "expect-ports", "sysfs"})}) {
+  for (const auto& more :
+       {output_flags(),
+        setting_flags({"profile", "link", "hca", "memory", "deadline", "duration", "size", "qps", "depth", "seed",
+                       "config", "baseline", "expect-gbps", "expect-ports", "fabric-map", "node-name-map", "sysfs"})}) {
     syntax.flags.insert(syntax.flags.end(), more.begin(), more.end());
   }
   return syntax;

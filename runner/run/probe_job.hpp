@@ -15,6 +15,7 @@ struct ProbeJob {
   RunHeader header;
   OutputStyle style;
   FabricMap map;
+  std::string map_name;  // empty unless it came from a file
   std::string scenario_text;
   std::shared_ptr<Simulation> simulation;  // absent on hardware
   std::unique_ptr<RunKeeper> keeper;       // absent in a dry run

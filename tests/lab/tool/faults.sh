@@ -157,6 +157,8 @@ lab_heal() {
   reset_network
   for ((index = 0; index < nodes; index++)); do
     [[ ! -e $state_dir/n$index.changed ]] || heal_node "$index"
+    heal_lldp "$index"
   done
+  stop_switch_lldpds
   : >"$state_dir/faults"
 }

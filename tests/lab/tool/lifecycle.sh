@@ -65,6 +65,7 @@ lab_status() {
 
 remove_lab() {
   stop_guests
+  stop_switch_lldpds
   if namespace_exists; then ip netns delete "$lab_name"; fi
   rm -rf "$state_dir"
 }

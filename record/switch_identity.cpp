@@ -1,0 +1,80 @@
+#include "record/switch_identity.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "record/text.hpp"
+
+namespace fabric_probe {
+namespace {
+
+bool is_guid_id(std::string_view id) {
+  return id.size() == 18 && id.starts_with("0x") && parse_unsigned(id, 16);
+}
+
+bool is_mac_id(std::string_view id) {
+  return id.size() == 17 && std::ranges::count(id, ':') == 5 &&
+         id.find_first_not_of("0123456789abcdefABCDEF:") == std::string_view::npos;
+}
+
+bool is_one_switch(std::span<SwitchPort* const> namesakes) {
+  std::set<std::string_view> ids;
+  std::set<std::string_view> port_names;
+  for (const SwitchPort* far_end : namesakes) {
+    ids.insert(identity_of(far_end->switch_name).id);
+    port_names.insert(far_end->port_name);
+  }
+  // Some Ethernet switches announce each port's own address as that of the chassis.
+  const bool id_per_port =
+      std::ranges::all_of(ids, is_mac_id) && ids.size() == namesakes.size() && port_names.size() == namesakes.size();
+  return ids.size() == 1 || id_per_port;
+}
+
+}  // namespace
+
+std::string guid_text(std::uint64_t guid) {
+  return fmt::format("{:#018x}", guid);
+}
+
+std::string identified_switch(std::string_view name, std::string_view id) {
+  const std::string_view shown = trim(name).empty() ? id : trim(name);
+  return is_guid_id(id) || is_mac_id(id) ? fmt::format("{} [{}]", shown, id) : std::string(shown);
+}
+
+SwitchIdentity identity_of(std::string_view switch_name) {
+  const std::size_t opening = switch_name.ends_with(']') ? switch_name.rfind(" [") : std::string_view::npos;
+  if (opening != std::string_view::npos && opening > 0) {
+    const std::string_view id = switch_name.substr(opening + 2, switch_name.size() - opening - 3);
+    if (is_guid_id(id) || is_mac_id(id)) {
+      return {switch_name.substr(0, opening), id};
+    }
+  }
+  return {switch_name, {}};
+}
+
+void shorten_switch_names(std::span<SwitchPort* const> far_ends) {
+  std::unordered_map<std::string, std::vector<SwitchPort*>> by_name;
+  for (SwitchPort* far_end : far_ends) {
+    if (const auto [name, id] = identity_of(far_end->switch_name); !id.empty()) {
+      by_name[std::string(name)].push_back(far_end);
+    }
+  }
+  for (const auto& [name, namesakes] : by_name) {
+    if (is_one_switch(namesakes)) {
+      for (SwitchPort* far_end : namesakes) {
+        far_end->switch_name = name;
+      }
+    }
+  }
+}
+
+SwitchPort without_id(SwitchPort far_end) {
+  far_end.switch_name.resize(identity_of(far_end.switch_name).name.size());
+  return far_end;
+}
+
+}  // namespace fabric_probe

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "record/fabric_map.hpp"
+
+// Switches that nobody named all call themselves the same. So a map's cables and a port's neighbour carry the
+// switch's GUID or MAC address after its name, "leaf1 [0x0002c903007b78b0]", and a link keeps it only where the name
+// alone would not do.
+
+namespace fabric_probe {
+
+/// "0x0002c903007b78b0".
+std::string guid_text(std::uint64_t guid);
+
+/// The id alone stands in for an empty name. An id that is neither a GUID nor a MAC address is left out.
+std::string identified_switch(std::string_view name, std::string_view id);
+
+struct SwitchIdentity {
+  std::string_view name;
+  std::string_view id;  // empty where there is none
+};
+SwitchIdentity identity_of(std::string_view switch_name);
+
+/// Drops the id from each name that only one switch has.
+void shorten_switch_names(std::span<SwitchPort* const> far_ends);
+
+/// The far end as people read it, without the id.
+SwitchPort without_id(SwitchPort far_end);
+
+/// False where only the leaf is known.
+inline bool names_a_port(const SwitchPort& far_end) {
+  return far_end.port || !far_end.port_name.empty();
+}
+
+}  // namespace fabric_probe

@@ -1,0 +1,212 @@
+// A table with a row for each cable, or for each host.
+//
+//   host,device,port,switch,switch_port
+//   n1,mlx5_0,1,leaf1,13
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <map>
+#include <tuple>
+#include <utility>
+
+#include "record/stored/csv_text.hpp"
+#include "record/text.hpp"
+#include "topology/maps/formats.hpp"
+#include "topology/maps/map_text.hpp"
+
+namespace fabric_probe {
+namespace {
+
+enum class PlanColumn { link, host, device, adapter_port, guid, switch_name, switch_port, either_port };
+using PlanHeader = std::map<PlanColumn, std::size_t>;
+
+std::optional<PlanColumn> plan_column_titled(std::string_view title) {
+  static constexpr auto titles = std::to_array<std::pair<PlanColumn, std::string_view>>({
+      {PlanColumn::link, " link linkid endpoint "},
+      {PlanColumn::host, " host hostname node nodename server servername "},
+      {PlanColumn::device, " device devicename hca hcaname adapter nic interface netdev ibdev "},
+      {PlanColumn::adapter_port, " hcaport hostport adapterport deviceport nicport nodeport serverport "},
+      {PlanColumn::guid, " guid portguid hcaguid hcaportguid "},
+      {PlanColumn::switch_name, " switch switchname leaf leafname leafswitch tor "},
+      {PlanColumn::switch_port, " switchport leafport torport switchinterface "},
+      {PlanColumn::either_port, " port portnumber "},
+  });
+  std::string letters = to_lower(title);
+  std::erase_if(letters, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+  const auto* const found = std::ranges::find_if(
+      titles, [&](const auto& entry) { return entry.second.find(" " + letters + " ") != std::string_view::npos; });
+  return found == titles.end() ? std::nullopt : std::optional(found->first);
+}
+
+std::optional<PlanHeader> plan_header_in(const std::vector<std::string>& cells) {
+  PlanHeader header;
+  std::vector<std::size_t> bare_ports;
+  for (std::size_t index = 0; index < cells.size(); ++index) {
+    if (const auto column = plan_column_titled(cells[index]); column == PlanColumn::either_port) {
+      bare_ports.push_back(index);
+    } else if (column) {
+      header.emplace(*column, index);
+    }
+  }
+  const auto has = [&](PlanColumn column) { return header.contains(column); };
+  if (!has(PlanColumn::switch_name) || !(has(PlanColumn::host) || has(PlanColumn::link) || has(PlanColumn::guid))) {
+    return std::nullopt;
+  }
+  // A bare "port" belongs to what it follows, unless that end has a port already.
+  for (const std::size_t index : bare_ports) {
+    const std::size_t switch_index = header[PlanColumn::switch_name];
+    const bool follows_switch =
+        index > switch_index && std::ranges::none_of(header, [&](const auto& other) {
+          return other.first <= PlanColumn::device && other.second > switch_index && other.second < index;
+        });
+    const bool of_switch = !has(PlanColumn::switch_port) && (follows_switch || has(PlanColumn::adapter_port));
+    header.emplace(of_switch ? PlanColumn::switch_port : PlanColumn::adapter_port, index);
+  }
+  return header;
+}
+
+/// "13", "p13", or "13.0" from a spreadsheet.
+std::optional<int> plan_port_number(std::string_view text) {
+  text.remove_prefix(text.starts_with('p') || text.starts_with('P') ? 1 : 0);
+  const std::size_t mark = text.find_first_of(".,");
+  const bool is_whole =
+      mark == std::string_view::npos || text.find_first_not_of('0', mark + 1) == std::string_view::npos;
+  const auto number = is_whole ? parse_unsigned(text.substr(0, mark)) : std::nullopt;
+  return number && *number <= 65535 ? std::optional(static_cast<int>(*number)) : std::nullopt;
+}
+
+class PlanRow {
+ public:
+  PlanRow(const stored::CsvRows& rows, const PlanHeader& header, std::string_view file_name)
+      : rows_(rows), header_(header), file_name_(file_name) {}
+
+  InputError error(std::string_view cause) const { return {file_name_, rows_.line(), cause}; }
+
+  /// Absent for a port that the plan leaves uncabled.
+  std::optional<Cable> cable() const {
+    Cable cable{.far_end = {std::string(cell(PlanColumn::switch_name))}};
+    if (cable.far_end.switch_name.empty() || cable.far_end.switch_name == "-") {
+      return std::nullopt;
+    }
+    cable.far_end.port = plan_port_number(cell(PlanColumn::switch_port));
+    cable.far_end.port_name = cable.far_end.port ? "" : cell(PlanColumn::switch_port);
+    read_adapter(cable);
+    if (const std::string_view guid = cell(PlanColumn::guid); !guid.empty()) {
+      cable.port_guid = parse_map_guid(guid).value_or(0);
+      if (cable.port_guid == 0) {
+        throw error(fmt::format("'{}' is not a GUID; write it as text, like 0x0002c903007b78b0", guid));
+      }
+    }
+    if (cable.host.empty() && cable.port_guid == 0) {
+      throw error("this row has a switch, but neither a host nor a GUID");
+    }
+    return cable;
+  }
+
+ private:
+  std::string_view cell(PlanColumn column) const {
+    const auto found = header_.find(column);
+    if (found == header_.end()) {
+      return {};
+    }
+    if (found->second >= rows_.cells().size()) {
+      throw error("the plan is truncated or damaged: this row has fewer cells than the header");
+    }
+    const std::string& text = rows_.cells()[found->second];
+    if (text.size() > longest_map_name) {
+      throw error(fmt::format("a cell is longer than {} characters", longest_map_name));
+    }
+    return text;
+  }
+
+  /// From "host:device:port", or from columns of their own.
+  void read_adapter(Cable& cable) const {
+    std::string id(cell(PlanColumn::host));
+    if (const std::string_view link = cell(PlanColumn::link); id.empty() || link.starts_with(id + ":")) {
+      id = link;
+    }
+    auto parts = split(id, ':');
+    parts.resize(3);
+    cable.host = parts[0];
+    const std::string_view device = cell(PlanColumn::device).empty() ? parts[1] : cell(PlanColumn::device);
+    std::string_view port = cell(PlanColumn::adapter_port).empty() ? parts[2] : cell(PlanColumn::adapter_port);
+    const auto device_parts = split(device, ':');  // "mlx5_0:1", but not a PCI address
+    const bool holds_port = device_parts.size() == 2 && parse_unsigned(device_parts[1]);
+    cable.device = holds_port ? device_parts[0] : device;
+    port = holds_port ? device_parts[1] : port;
+    cable.port = plan_port_number(port);
+    if (!cable.port && !port.empty()) {
+      if (!cable.device.empty()) {
+        throw error(fmt::format("'{}' is not the number of an adapter's port", port));
+      }
+      cable.device = port;  // a host's port is often called by its device
+    }
+  }
+
+  const stored::CsvRows& rows_;
+  const PlanHeader& header_;
+  std::string_view file_name_;
+};
+
+/// Blank rows, comments, and titles or footers of one cell.
+bool is_plan_remark(const std::vector<std::string>& cells) {
+  return cells.empty() || cells.front().starts_with('#') ||
+         std::ranges::count_if(cells, [](const std::string& cell) { return !cell.empty(); }) < 2;
+}
+
+}  // namespace
+
+std::optional<char> cabling_plan_separator(std::string_view line) {
+  constexpr std::size_t longest_header = 4096;
+  for (const char separator : {',', ';', '\t', '|', ' '}) {
+    // Any comment can hold the words "host" and "switch".
+    if (line.size() > longest_header || (separator == ' ' && line.starts_with('#'))) {
+      break;
+    }
+    if (stored::CsvRows rows(line, separator); rows.next()) {
+      const auto header = plan_header_in(rows.cells());
+      if (header && (separator != ' ' || header->size() == rows.cells().size())) {
+        return separator;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+void read_cabling_plan(std::string_view text, char separator, MapFile& file) {
+  std::optional<PlanHeader> header;
+  std::vector<std::string> titles;
+  std::map<std::tuple<std::uint64_t, std::string, std::string, int>, std::pair<std::string, std::size_t>> seen;
+  const auto unterminated_line = text.ends_with('\n') ? 0 : std::ranges::count(text, '\n') + 1;
+  for (stored::CsvRows rows(text, separator); rows.next();) {
+    if (!header) {
+      header = plan_header_in(rows.cells());
+      titles = rows.cells();
+      continue;
+    }
+    const PlanRow row(rows, *header, file.name);
+    if (std::cmp_equal(rows.line(), unterminated_line) && rows.cells().size() < titles.size() &&
+        !rows.cells().empty() && !rows.cells().front().empty() && !rows.cells().front().starts_with('#')) {
+      throw row.error("the plan is truncated: it ends inside a row; save the whole of it again");
+    }
+    auto cable = is_plan_remark(rows.cells()) || rows.cells() == titles ? std::nullopt : row.cable();
+    if (!cable) {
+      continue;
+    }
+    const std::string far_end = to_text(cable->far_end);
+    const auto [earlier, is_new] = seen.try_emplace(
+        {cable->port_guid, to_lower(cable->host), cable->device, cable->port.value_or(1)}, far_end, rows.line());
+    if (is_new) {
+      file.map.cables.push_back(std::move(*cable));
+    } else if (earlier->second.first != far_end) {
+      throw row.error(fmt::format("line {} already cables this port to {}{}", earlier->second.second,
+                                  earlier->second.first,
+                                  cable->device.empty() ? "; tell a host's ports apart with a device column" : ""));
+    }
+  }
+}
+
+}  // namespace fabric_probe

@@ -1,0 +1,77 @@
+#include "topology/maps/host_list.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "record/text.hpp"
+
+namespace fabric_probe {
+
+std::vector<std::string> HostListExpander::expand(std::string_view list) {
+  std::vector<std::string> names;
+  while (!list.empty()) {
+    std::size_t end = 0;
+    for (bool in_brackets = false; end < list.size() && (in_brackets || list[end] != ','); ++end) {
+      in_brackets = list[end] == '[' || (in_brackets && list[end] != ']');
+    }
+    if (end > 0) {
+      std::vector<std::string> more = expand_entry(list.substr(0, end));
+      check_room(more.size());
+      names_left_ -= more.size();
+      std::ranges::move(more, std::back_inserter(names));
+    }
+    list.remove_prefix(std::min(end + 1, list.size()));
+  }
+  return names;
+}
+
+std::vector<std::string> HostListExpander::expand_entry(std::string_view entry) const {
+  std::vector<std::string> names{""};
+  while (!entry.empty()) {
+    const bool is_range = entry.starts_with('[');
+    const std::size_t end = is_range ? entry.find(']') : entry.find_first_of("[]");
+    if (end == 0 || (is_range && end == std::string_view::npos)) {
+      throw lines_.unreadable("a list of names, whose brackets must pair up");
+    }
+    const std::vector<std::string> endings =
+        is_range ? expand_ranges(entry.substr(1, end - 1)) : std::vector{std::string(entry.substr(0, end))};
+    entry.remove_prefix(is_range ? end + 1 : std::min(end, entry.size()));
+    check_room(names.size() * endings.size());
+    std::vector<std::string> longer;
+    for (const std::string& name : names) {
+      for (const std::string& ending : endings) {
+        if (longer.emplace_back(name + ending).size() > longest_map_name) {
+          throw lines_.error(fmt::format("a name is longer than {} characters", longest_map_name));
+        }
+      }
+    }
+    names = std::move(longer);
+  }
+  return names;
+}
+
+std::vector<std::string> HostListExpander::expand_ranges(std::string_view ranges) const {
+  std::vector<std::string> numbers;
+  for (const std::string_view range : split(ranges, ',')) {
+    const auto bounds = split(range, '-');
+    const auto first = parse_unsigned(bounds.front());
+    const auto last = parse_unsigned(bounds.back());
+    if (bounds.size() > 2 || !first || !last || *last < *first || bounds.front().size() > longest_map_name) {
+      throw lines_.error(fmt::format("'{}' is not a number or a rising range such as 01-16", range.substr(0, 40)));
+    }
+    check_room(numbers.size() + std::min<std::uint64_t>(*last - *first, most_names) + 1);
+    for (std::uint64_t step = 0; step <= *last - *first; ++step) {
+      numbers.push_back(fmt::format("{:0{}}", *first + step, bounds.front().size()));
+    }
+  }
+  return numbers;
+}
+
+void HostListExpander::check_room(std::size_t names) const {
+  if (names > names_left_) {
+    throw lines_.error(fmt::format("the lists expand to more than the limit of {} names", most_names));
+  }
+}
+
+}  // namespace fabric_probe
