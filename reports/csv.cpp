@@ -9,6 +9,7 @@
 #include "record/pairs_csv.hpp"
 #include "record/text.hpp"
 #include "reports/columns.hpp"
+#include "reports/csv_cells.hpp"
 #include "reports/reports.hpp"
 
 namespace fabric_probe {
@@ -18,6 +19,23 @@ constexpr std::array csv_figures{
     &columns::tx,       &columns::rx,        &columns::latency_p50,    &columns::latency_p99,
     &columns::retries,  &columns::gpu_tx,    &columns::gpu_rx,         &columns::gpu_latency_p99,
     &columns::loopback, &columns::duplex_tx, &columns::bit_error_bound};
+
+/// By link id: "lossy:tx drift".
+std::unordered_map<std::string_view, std::string> finding_codes_by_link(const RunResult& result) {
+  std::unordered_map<std::string_view, std::string> codes;
+  for (const Finding& finding : result.findings) {
+    for (const std::string& id : finding.links) {
+      std::string& text = codes[id];
+      text += fmt::format("{}{}", text.empty() ? "" : " ", name_of(finding.code));
+      if (finding.direction) {
+        text += fmt::format(":{}", name_of(*finding.direction));
+      }
+    }
+  }
+  return codes;
+}
+
+}  // namespace
 
 /// A leading apostrophe keeps a spreadsheet from running the text as a formula. Semicolons are quoted too, since
 /// many locales split on them.
@@ -39,23 +57,6 @@ std::string csv_text(std::string_view raw) {
 std::string csv_number(std::optional<double> value) {
   return value && std::isfinite(*value) ? fmt::format("{:.6g}", *value) : "";
 }
-
-/// By link id: "lossy:tx drift".
-std::unordered_map<std::string_view, std::string> finding_codes_by_link(const RunResult& result) {
-  std::unordered_map<std::string_view, std::string> codes;
-  for (const Finding& finding : result.findings) {
-    for (const std::string& id : finding.links) {
-      std::string& text = codes[id];
-      text += fmt::format("{}{}", text.empty() ? "" : " ", name_of(finding.code));
-      if (finding.direction) {
-        text += fmt::format(":{}", name_of(*finding.direction));
-      }
-    }
-  }
-  return codes;
-}
-
-}  // namespace
 
 void write_csv(std::ostream& out, const RunResult& result) {
   out << "source,id,host,rail,switch_port,status,port_gbps";

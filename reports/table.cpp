@@ -4,6 +4,7 @@
 #include <map>
 
 #include "record/text.hpp"
+#include "reports/headline.hpp"
 #include "reports/link_tables.hpp"
 #include "reports/optics_table.hpp"
 #include "reports/reports.hpp"
@@ -157,6 +158,24 @@ void write_gaps(TerminalText& terminal, std::vector<Gap> gaps, std::size_t most)
 }
 
 }  // namespace
+
+Headline headline_of(const RunResult& result) {
+  return {headline_news(result), run_extent(result)};
+}
+
+std::string place_of(const Finding& finding) {
+  return finding_place(finding);
+}
+
+void write_table_around(std::ostream& out, const RunResult& result, const TableOptions& options,
+                        const std::function<void(TerminalText&)>& write_body) {
+  TerminalText terminal(out, options.colour);
+  const std::size_t most = options.all_links ? SIZE_MAX : most_entries_listed;
+  write_headline(terminal, result);
+  write_body(terminal);
+  write_findings(terminal, result.findings, most);
+  write_gaps(terminal, result.not_covered, most);
+}
 
 void write_table(std::ostream& out, const RunResult& result, const TableOptions& options) {
   TerminalText terminal(out, options.colour);

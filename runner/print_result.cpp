@@ -3,6 +3,8 @@
 #include <iostream>
 
 #include "record/stored_files.hpp"
+#include "reports/html/page.hpp"
+#include "reports/prometheus.hpp"
 #include "reports/reports.hpp"
 #include "runner/console.hpp"
 
@@ -16,7 +18,7 @@ OutputStyle chosen_style(const CommandLine& line, std::span<const Format> offere
   return {chosen_format(line, offered), line.has("all")};
 }
 
-ExitCode print_result(const RunResult& result, const OutputStyle& style) {
+ExitCode print_result(const RunResult& result, const OutputStyle& style, const RunRecord* record) {
   switch (style.format) {
     case Format::table:
       write_table(std::cout, result, {.all_links = style.all_links, .colour = stdout_takes_colour()});
@@ -26,6 +28,13 @@ ExitCode print_result(const RunResult& result, const OutputStyle& style) {
       break;
     case Format::csv:
       write_csv(std::cout, result);
+      break;
+    case Format::html:
+      write_page(std::cout, result, record);
+      break;
+    case Format::prometheus:
+      write_metrics(std::cout, result,
+                    record != nullptr ? std::optional(record->header.settings.profile) : std::nullopt);
       break;
   }
   std::cout.flush();

@@ -7,6 +7,8 @@
 
 namespace fabric_probe {
 
+struct RunRecord;
+
 struct OutputStyle {
   Format format = Format::table;
   bool all_links = false;
@@ -16,7 +18,7 @@ struct OutputStyle {
 std::vector<Flag> output_flags();
 OutputStyle chosen_style(const CommandLine& line, std::span<const Format> offered = result_formats);
 
-/// On standard output, flushed. Returns the verdict's exit code.
-ExitCode print_result(const RunResult& result, const OutputStyle& style);
+/// On standard output, flushed. Returns the verdict's exit code. The record, where there is one, adds to the page.
+ExitCode print_result(const RunResult& result, const OutputStyle& style, const RunRecord* record = nullptr);
 
 }  // namespace fabric_probe

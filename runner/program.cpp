@@ -29,6 +29,7 @@ constexpr auto named_commands = std::to_array<NamedCommand>({
     {"report", "[RUN]", "judge a saved run again, or another tool's results", report_command},
     {"baseline", "[RUN...]", "approve runs as known-good", baseline_command},
     {"optics", "FILE", "judge saved mlxlink or ethtool output, or an EEPROM dump", optics_command},
+    {"history", "[DIR]", "show trends over the runs in a folder", history_command},
 });
 
 std::string program_help() {

@@ -78,7 +78,8 @@ ExitCode report_command(Arguments arguments) {
     return ExitCode::healthy;
   }
   const OutputStyle style = chosen_style(line);
-  return print_result(diagnose(line.has("pairs") ? imported_run_to_judge(line) : saved_run_to_judge(line)), style);
+  const RunRecord record = line.has("pairs") ? imported_run_to_judge(line) : saved_run_to_judge(line);
+  return print_result(diagnose(record), style, &record);
 }
 
 }  // namespace fabric_probe

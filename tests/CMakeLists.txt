@@ -35,6 +35,9 @@ fp_add_tests(runner fp_doubles fp_runner nlohmann_json::nlohmann_json)
 find_program(FABRIC_PROBE_PYTHON python3 HINTS /usr/bin REQUIRED)
 add_test(NAME result_schema COMMAND ${FABRIC_PROBE_PYTHON} -B
          ${CMAKE_CURRENT_SOURCE_DIR}/reports/check_result_schema.py $<TARGET_FILE:fabric-probe>)
+add_test(NAME pages COMMAND ${FABRIC_PROBE_PYTHON} -B
+         ${CMAKE_CURRENT_SOURCE_DIR}/reports/check_pages.py $<TARGET_FILE:fabric-probe>)
+add_test(NAME alert_rules COMMAND promtool test rules ${CMAKE_CURRENT_SOURCE_DIR}/reports/alerts_test.yml)
 
 add_subdirectory(fuzz)
 add_subdirectory(bench)

@@ -1,3 +1,5 @@
+#include "record/stored/result_json.hpp"
+
 #include <algorithm>
 #include <ostream>
 
@@ -17,7 +19,7 @@ class ResultWriter {
  public:
   explicit ResultWriter(std::ostream& out) : out_(out) {}
 
-  void write(const RunResult& result) {
+  void write(const RunResult& result, const std::function<void(stored::JsonWriter&)>& add_members) {
     tail_latency_ = has_tail_latency(result.source);
     json_.open_object();
     member("schema", 1);
@@ -36,6 +38,7 @@ class ResultWriter {
     json_.break_lines_to(2);
     member("not_covered", result.not_covered);
     member("links", result.links);
+    add_members(json_);
     json_.close_object();
     json_.end_line();
     json_.drain_to(out_);
@@ -179,7 +182,12 @@ class ResultWriter {
 }  // namespace
 
 void write_result_json(std::ostream& out, const RunResult& result) {
-  ResultWriter(out).write(result);
+  write_result_json(out, result, [](stored::JsonWriter&) {});
+}
+
+void write_result_json(std::ostream& out, const RunResult& result,
+                       const std::function<void(stored::JsonWriter&)>& add_members) {
+  ResultWriter(out).write(result, add_members);
 }
 
 }  // namespace fabric_probe

@@ -8,6 +8,7 @@
 #include "record/input.hpp"
 #include "record/text.hpp"
 #include "runner/console.hpp"
+#include "runner/metrics_file.hpp"
 #include "runner/mpi/mpi_cluster.hpp"
 #include "runner/mpi/ranks.hpp"
 #include "runner/run/conduct.hpp"
@@ -141,8 +142,12 @@ class FirstRank {
       const std::jthread saving([&] {  // each of the two may be what is stuck
         job_.keeper->save_result(result);
         job_.keeper->save_record(record);
+        job_.keeper->save_reports(result, record);
+        if (job_.metrics_file) {
+          export_metrics(*job_.metrics_file, result, record.header.settings.profile);
+        }
       });
-      code = print_result(result, job_.style);
+      code = print_result(result, job_.style, &record);
     }
     std::_Exit(static_cast<int>(code));
   }

@@ -73,6 +73,10 @@ constexpr auto setting_table = std::to_array<Setting>({
      [](Configuration& to, const GivenValue& value) { to.fabric_map = value; }},
     {"node-name-map", "FILE", "rename the fabric map's switches by GUID, as ibnetdiscover would",
      [](Configuration& to, const GivenValue& value) { to.node_name_map = value; }},
+    {"metrics", "FILE", "also write Prometheus metrics to this file, or to one for each profile in this folder",
+     [](Configuration& to, const GivenValue& value) {
+       to.metrics = value.text == "none" ? std::nullopt : std::optional<std::filesystem::path>(value.text);
+     }},
     {"expect-gbps", "N", "the rate in Gb/s that every link should have",
      [](Configuration& to, const GivenValue& value) { to.thresholds.expected_rate = Gbps{value.number(1e-6, 1e5)}; }},
     {"expect-ports", "N", "the number of active rail ports that every node should have",

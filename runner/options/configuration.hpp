@@ -21,6 +21,7 @@ struct Configuration {
   std::optional<GivenValue> baseline;    // a file, or "none"; absent where nobody named one
   std::optional<GivenValue> fabric_map;  // likewise
   std::optional<GivenValue> node_name_map;
+  std::optional<std::filesystem::path> metrics;
 };
 
 /// The flags with these names: "config", "link", or any key of the config file's [probe] section.

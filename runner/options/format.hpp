@@ -7,13 +7,13 @@
 
 namespace fabric_probe {
 
-enum class Format { table, json, csv };
+enum class Format { table, json, csv, html, prometheus };
 constexpr auto spellings(Format) {
-  return std::array{"table", "json", "csv"};
+  return std::array{"table", "json", "csv", "html", "prometheus"};
 }
 
 /// What a verdict can be printed as.
-inline constexpr std::array result_formats{Format::table, Format::json, Format::csv};
+inline constexpr std::array result_formats{Format::table, Format::json, Format::csv, Format::html, Format::prometheus};
 /// What a map or a plan can be printed as.
 inline constexpr std::array listing_formats{Format::table, Format::json};
 

@@ -9,6 +9,7 @@
 #include "record/input.hpp"
 #include "record/text.hpp"
 #include "runner/console.hpp"
+#include "runner/metrics_file.hpp"
 #include "runner/options/chosen_map.hpp"
 #include "runner/run/plan_listing.hpp"
 #include "runner/run/stop_signal.hpp"
@@ -81,7 +82,11 @@ ExitCode deliver(const ProbeJob& job, const RunRecord& record) {
   end_status(folder ? "Saved in " + folder->string() : "");
   explain_missing_links(record);
   check_named_map(job, record);
-  const ExitCode code = print_result(result, job.style);
+  const ExitCode code = print_result(result, job.style, &record);
+  job.keeper->save_reports(result, record);
+  if (job.metrics_file) {
+    export_metrics(*job.metrics_file, result, record.header.settings.profile);
+  }
   job.keeper->tidy_up(record);
   return code;
 }

@@ -51,6 +51,10 @@ void read_probe_inputs(ProbeJob& job, const CommandLine& line) {
   } else if (line.has("fabric-map")) {
     job.map = {};
   }
+  // The config file's is for the real fabric, whose metrics a simulation must not replace.
+  if (configuration.metrics && (header.source == Source::measured || line.has("metrics"))) {
+    job.metrics_file = configuration.metrics;
+  }
 }
 
 /// A gate reads result.json, and must not find the last run's there even when this one never starts.
@@ -58,7 +62,9 @@ void remove_stale_result(const std::filesystem::path& out) {
   std::error_code unreachable;
   try {
     if (const auto folder = exists(out / result_name, unreachable) ? RunFolder::claim(out) : std::nullopt) {
-      std::filesystem::remove(out / result_name, unreachable);
+      for (const char* name : {result_name, page_name, metrics_name}) {
+        std::filesystem::remove(out / name, unreachable);
+      }
     }
   } catch (const std::system_error&) {
     return;  // the keeper will say so
@@ -84,9 +90,9 @@ CommandSyntax probe_syntax() {
           "  mpirun --timeout 2000 --hostfile hosts fabric-probe --per-link --profile nightly --out runs/monday\n"
           "  fabric-probe --per-link --simulate scenario.json --format json"};
   for (const auto& more :
-       {output_flags(),
-        setting_flags({"profile", "link", "hca", "memory", "deadline", "duration", "size", "qps", "depth", "seed",
-                       "config", "baseline", "expect-gbps", "expect-ports", "fabric-map", "node-name-map", "sysfs"})}) {
+       {output_flags(), setting_flags({"profile", "link", "hca", "memory", "deadline", "duration", "size", "qps",
+                                       "depth", "seed", "config", "baseline", "expect-gbps", "expect-ports",
+                                       "fabric-map", "node-name-map", "metrics", "sysfs"})}) {
     syntax.flags.insert(syntax.flags.end(), more.begin(), more.end());
   }
   return syntax;

@@ -14,6 +14,7 @@ namespace fabric_probe {
 struct ProbeJob {
   RunHeader header;
   OutputStyle style;
+  std::optional<std::filesystem::path> metrics_file;
   FabricMap map;
   std::string map_name;  // empty unless it came from a file
   std::string scenario_text;

@@ -19,7 +19,7 @@
 namespace fabric_probe {
 namespace {
 
-constexpr std::array run_file_names{result_name, journal_name};
+constexpr std::array run_file_names{result_name, page_name, metrics_name, journal_name};
 
 /// "20260131T235959.123Z". No colons: scp and tar would read a host name.
 std::string run_folder_name(UtcTime started) {

@@ -10,6 +10,8 @@ namespace fabric_probe {
 
 inline constexpr const char* journal_name = "record.jsonl";
 inline constexpr const char* result_name = "result.json";
+inline constexpr const char* page_name = "report.html";
+inline constexpr const char* metrics_name = "metrics.prom";
 inline constexpr std::size_t runs_kept = 100;
 
 /// The folder of a run in progress, locked against other runs for as long as this lives.

@@ -5,6 +5,8 @@
 #include "diagnosis/baselines.hpp"
 #include "record/input.hpp"
 #include "record/stored_files.hpp"
+#include "reports/html/page.hpp"
+#include "reports/prometheus.hpp"
 #include "runner/console.hpp"
 #include "runner/options/places.hpp"
 
@@ -70,6 +72,19 @@ void RunKeeper::save_result(const RunResult& result) {
     write_atomically(folder_->path() / result_name, [&](std::ostream& out) { write_result_json(out, result); });
   } catch (const std::system_error& error) {
     warn_once("the result", folder_->path(), error);
+  }
+}
+
+void RunKeeper::save_reports(const RunResult& result, const RunRecord& record) {
+  if (!folder_) {
+    return;
+  }
+  try {
+    write_atomically(folder_->path() / metrics_name,
+                     [&](std::ostream& out) { write_metrics(out, result, record.header.settings.profile); });
+    write_atomically(folder_->path() / page_name, [&](std::ostream& out) { write_page(out, result, &record); });
+  } catch (const std::system_error& error) {
+    warn_once("the metrics and the page", folder_->path(), error);
   }
 }
 

@@ -21,6 +21,8 @@ class RunKeeper {
   /// Does nothing while another thread is stuck in it.
   void save_record(const RunRecord& record);
   void save_result(const RunResult& result);
+  /// The metrics and the page, which nobody should have to wait for: call it once the verdict is out.
+  void save_reports(const RunResult& result, const RunRecord& record);
   /// Hands the flap counts on to the next run, and removes old runs.
   void tidy_up(const RunRecord& record);
   /// For a run that turned out to be a usage error.

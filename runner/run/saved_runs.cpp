@@ -21,7 +21,7 @@ std::filesystem::path journal_of(const std::optional<std::string>& run) {
   const std::filesystem::path path = *run;
   std::error_code unreachable;
   if (!is_directory(path, unreachable)) {
-    return path.filename() == result_name ? path.parent_path() / journal_name : path;
+    return path.filename() == result_name || path.filename() == page_name ? path.parent_path() / journal_name : path;
   }
   if (!exists(path / journal_name, unreachable) && !unreachable) {
     throw InputError(*run, fmt::format("is not a run's folder: it has no {}", journal_name));

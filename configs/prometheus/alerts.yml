@@ -1,0 +1,46 @@
+# Alerts on fabric-probe's metrics. List this file under rule_files in prometheus.yml; docs/metrics.md has the rest.
+groups:
+  - name: fabric-probe
+    rules:
+      # A lossless fabric resends nothing, so the threshold is low. The wait lets one burst pass.
+      - alert: FabricLinkRetrying
+        expr: fabric_probe_link_retries_per_second{source="measured"} > 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.link }} resends {{ $value | humanize }} packets a second'
+          description: 'The cause may be its partner. Probe it: fabric-probe --per-link --link {{ $labels.link }}'
+
+      # The finding's own severity label gives way to the alert's. History repeats the last run's findings.
+      - alert: FabricFaultConfirmed
+        expr: fabric_probe_finding{source="measured", severity="fault", profile!="history"} > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.code }}: {{ or $labels.link $labels.host $labels.part $labels.scope }}'
+          description: 'Confirmed by the {{ $labels.profile }} check. fabric-probe report gives the evidence.'
+
+      # A day, and two hours for a late start and the run itself.
+      - alert: FabricNightlyRunOverdue
+        expr: time() - max(fabric_probe_last_run_timestamp_seconds{source="measured", profile="nightly"}) > 26 * 3600
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The last nightly run began {{ $value | humanizeDuration }} ago'
+
+      - alert: FabricNightlyRunMissing
+        expr: absent(fabric_probe_last_run_timestamp_seconds{source="measured", profile="nightly"})
+        for: 26h
+        labels:
+          severity: warning
+        annotations:
+          summary: 'No nightly run has left metrics: it never ran, or its file is not being scraped'
+
+      # It renews the timestamp, yet may have tested nothing.
+      - alert: FabricNightlyRunIncomplete
+        expr: fabric_probe_verdict{source="measured", profile="nightly", verdict="incomplete"} == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The last nightly run left links untested'

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <iosfwd>
+#include <string>
+
+#include "record/result.hpp"
+#include "reports/reports.hpp"
+#include "reports/terminal_text.hpp"
+
+// The table's own wording, for the other reports.
+
+namespace fabric_probe {
+
+struct Headline {
+  std::string news;    // "1 of 384 links degraded"
+  std::string extent;  // "(48 nodes, 8 rails, 7.2 s)"
+};
+
+Headline headline_of(const RunResult& result);
+
+/// "n7:mlx5_3:1", "switch leaf3-0"; empty where the place is unknown.
+std::string place_of(const Finding& finding);
+
+/// The verdict, then a body in place of the tables of links, then the findings and gaps.
+void write_table_around(std::ostream& out, const RunResult& result, const TableOptions& options,
+                        const std::function<void(TerminalText&)>& write_body);
+
+}  // namespace fabric_probe

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <iosfwd>
+
+#include "record/result.hpp"
+
+namespace fabric_probe {
+
+struct RunRecord;
+
+/// One self-contained HTML file. Without the record it has no pair matrix, paths or counters.
+void write_page(std::ostream& out, const RunResult& result, const RunRecord* record);
+
+}  // namespace fabric_probe

@@ -1,0 +1,69 @@
+// Puts the page of one run together.
+
+function linksSection(linkButton) {
+  const measured = (title, field) => links.some((link) => link[field] !== null) &&
+    { title, numeric: true, key: (link) => link[field], cell: (link) => figure(link[field]) };
+  const table = sortedTable([
+    { title: "link", key: (link) => link.id, cell: linkButton },
+    { title: "status", key: (link) => -link.rank, cell: (link) => badge(link.status) },
+    links.some((link) => link.switchPort) &&
+      { title: "switch port", key: (link) => link.switchPort || null, cell: (link) => link.switchPort || "–" },
+    rails.length > 1 && { title: "rail", numeric: true, key: (link) => link.rail, cell: (link) => link.rail ?? "–" },
+    { title: "speed", numeric: true, key: (link) => link.speed, cell: (link) => (link.speed ? `${link.speed}G` : "–") },
+    measured("tx Gb/s", "tx"), measured("rx Gb/s", "rx"), measured("GPU tx", "gpuTx"),
+    measured("GPU rx", "gpuRx"), measured("loopback", "loopback"), measured("p50 µs", "p50"), measured("p99 µs", "p99"),
+    measured("retries/s", "retries"),
+  ].filter(Boolean), worstFirst, "link");
+
+  const wanted = { text: "", status: "", rail: "" };
+  const want = (name) => (value) => {
+    wanted[name] = value;
+    table.filter((link) => (!wanted.status || link.status === wanted.status) && (!wanted.rail || `${link.rail}` === wanted.rail) &&
+      (!wanted.text || `${link.id} ${link.switchPort}`.toLowerCase().includes(wanted.text)));
+  };
+  const tallies = data.statuses.map((status) => [status, links.filter((link) => link.status === status).length])
+    .filter(([, count]) => count > 0).map(([status, count]) => [status, `${status} (${whole(count)})`]);
+  return section("links", "Links", [
+    searchBox("link or switch", want("text")),
+    chooser("Status", [["", "any"], ...tallies.reverse()], "", want("status")),
+    rails.length > 1 && chooser("Rail", [["", "any"], ...rails.map((rail) => [rail, rail])], "", want("rail")),
+  ], table.node);
+}
+
+function showRunPage() {
+  if (!links.length) return showPage([findingsSection(() => null)], true);
+  const detail = el("div");
+  const linkButton = (link) => button(link.id, () => openLink(link), "link");
+  const heatMap = links.length > 1 && heatMapSection(openLink), matrix = data.pairs && pairMatrixSection(openLink);
+  let shown = null;
+
+  function showLink(link) {
+    if (link === shown) return;
+    shown = link;
+    fill(detail, linkDetail(link, linkButton));
+    matrix?.follow(link);
+  }
+
+  function openLink(link) {
+    showLink(link);
+    addressLink(link.id);
+    reveal("link");
+  }
+
+  const drawsPaths = data.subject === "probe" || data.subject === "local";
+  showPage([findingsSection((id) => drawsPaths && linksById.has(id) && linkButton(linksById.get(id))), heatMap?.node,
+    section("link", "Link", null, detail), matrix?.node, linksSection(linkButton)], !drawsPaths);
+  const named = linksById.get(data.findings.find((finding) => finding.severity !== "note")?.links[0]);
+  const followAddress = () => showLink(linksById.get(addressedLink()) ?? shown ?? named ?? worstFirst[0]);
+  followAddress();
+  addEventListener("hashchange", followAddress);
+  if (!heatMap) return;
+  heatMap.draw();
+  let pending;
+  addEventListener("resize", () => {
+    clearTimeout(pending);
+    pending = setTimeout(heatMap.draw, 150);
+  });
+}
+
+showRunPage();
