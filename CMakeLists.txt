@@ -25,6 +25,8 @@ foreach(folder record topology probes diagnosis reports runner)
   add_subdirectory(${folder})
 endforeach()
 
+include(cmake/packaging.cmake)
+
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

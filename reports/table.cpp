@@ -78,6 +78,9 @@ std::string headline_news(const RunResult& result) {
 }
 
 std::string run_extent(const RunResult& result) {
+  if (result.subject == Subject::local_check) {
+    return fmt::format("(this node only, no traffic sent, {:.2f} s)", result.elapsed.value_or(Seconds{0}).count());
+  }
   if (result.source == Source::imported) {
     return fmt::format("({})", count_of(result.node_count, "endpoint"));
   }

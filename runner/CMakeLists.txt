@@ -10,5 +10,3 @@ target_link_libraries(fp_runner
 
 add_executable(fabric-probe main.cpp)
 target_link_libraries(fabric-probe PRIVATE fp_runner)
-install(TARGETS fabric-probe)
-install(FILES ${PROJECT_SOURCE_DIR}/configs/fabric-probe.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/fabric-probe)

@@ -11,6 +11,7 @@ enum class ExitCode { healthy = 0, suspect = 1, fault = 2, incomplete = 3, usage
 using Arguments = std::span<const std::string>;
 
 ExitCode probe_command(Arguments arguments);
+ExitCode local_command(Arguments arguments);
 ExitCode topology_command(Arguments arguments);
 ExitCode report_command(Arguments arguments);
 ExitCode baseline_command(Arguments arguments);

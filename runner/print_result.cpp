@@ -1,5 +1,6 @@
 #include "runner/print_result.hpp"
 
+#include <algorithm>
 #include <iostream>
 
 #include "record/stored_files.hpp"
@@ -7,18 +8,34 @@
 #include "reports/prometheus.hpp"
 #include "reports/reports.hpp"
 #include "runner/console.hpp"
+#include "runner/options/values.hpp"
 
 namespace fabric_probe {
 
 std::vector<Flag> output_flags() {
-  return {format_flag(result_formats), {"all", "", "list every link in the table, however large the run"}};
+  return {format_flag(result_formats),
+          {"all", "", "list every link in the table, however large the run"},
+          {"slurm", "ANSWER", "print only Slurm's part: exclude (a hostlist), reason, or drain (commands, never run)"}};
 }
 
 OutputStyle chosen_style(const CommandLine& line, std::span<const Format> offered) {
-  return {chosen_format(line, offered), line.has("all")};
+  OutputStyle style{chosen_format(line, offered), line.has("all")};
+  if (const auto answer = line.value("slurm")) {
+    if (line.has("format") || line.has("dry-run")) {
+      throw InputError("--slurm", line.has("format") ? "cannot be combined with --format"
+                                                     : "needs a verdict, and --dry-run gives none");
+    }
+    style.slurm = GivenValue{"--slurm", *answer}.choice<SlurmAnswer>();
+  }
+  return style;
 }
 
 ExitCode print_result(const RunResult& result, const OutputStyle& style, const RunRecord* record) {
+  if (style.slurm) {
+    std::ranges::for_each(write_slurm_answer(std::cout, result, *style.slurm), print_warning);
+    std::cout.flush();
+    return static_cast<ExitCode>(result.verdict);
+  }
   switch (style.format) {
     case Format::table:
       write_table(std::cout, result, {.all_links = style.all_links, .colour = stdout_takes_colour()});

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "record/result.hpp"
+#include "reports/scheduler.hpp"
 #include "runner/options/format.hpp"
 
 namespace fabric_probe {
@@ -12,9 +13,10 @@ struct RunRecord;
 struct OutputStyle {
   Format format = Format::table;
   bool all_links = false;
+  std::optional<SlurmAnswer> slurm;  // in place of the format
 };
 
-/// --format and --all, for every command that gives a verdict.
+/// --format, --all and --slurm, for every command that gives a verdict.
 std::vector<Flag> output_flags();
 OutputStyle chosen_style(const CommandLine& line, std::span<const Format> offered = result_formats);
 

@@ -8,10 +8,10 @@
 #include <array>
 #include <iostream>
 
-#include "probes/hardware_node.hpp"
 #include "runner/console.hpp"
 #include "runner/mpi/ranks.hpp"
 #include "runner/options/values.hpp"
+#include "runner/version.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -25,6 +25,7 @@ struct NamedCommand {
 };
 
 constexpr auto named_commands = std::to_array<NamedCommand>({
+    {"local", "", "check this node, without traffic", local_command, true},
     {"topology", "[--from XML]", "show the GPU-to-HCA map of this node, or of a file", topology_command, true},
     {"report", "[RUN]", "judge a saved run again, or another tool's results", report_command},
     {"baseline", "[RUN...]", "approve runs as known-good", baseline_command},
@@ -44,11 +45,6 @@ std::string program_help() {
   text += fmt::format(row, "fabric-probe --version", "show the version");
   return text + "\nExit codes: 0 healthy, 1 suspect, 2 confirmed fault, 3 incomplete, 64 bad usage or input.\n\n" +
          help_text(probe_syntax());
-}
-
-std::string version_text() {
-  return fmt::format("fabric-probe {} ({})\n", FABRIC_PROBE_VERSION,
-                     built_with_gpu_support() ? "with GPU support" : "no GPU support: built without the CUDA Toolkit");
 }
 
 /// Under a launcher the first rank alone speaks, and its exit code is the job's.

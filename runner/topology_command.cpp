@@ -1,4 +1,3 @@
-#include <filesystem>
 #include <iostream>
 
 #include "record/input.hpp"
@@ -9,6 +8,7 @@
 #include "runner/options/configuration.hpp"
 #include "runner/options/format.hpp"
 #include "topology/discover.hpp"
+#include "topology/host_facts.hpp"
 #include "topology/maps/switch_ports.hpp"
 #include "topology/topology_file.hpp"
 
@@ -39,14 +39,7 @@ NodeMap map_chosen_source(const CommandLine& line, const DiscoverySettings& sett
     }
     return map_topology_file(*file, settings);
   }
-  const std::filesystem::path root = settings.sysfs_root;
-  std::error_code ignored;
-  const auto holds = [&](const char* folder) { return std::filesystem::is_directory(root / folder, ignored); };
-  if (!holds("class") && !holds("bus") && !holds("devices")) {
-    throw InputError(
-        "--sysfs", root.string() +
-                       (holds(".") ? " is no sysfs tree: it has no class, bus or devices folder" : " is not a folder"));
-  }
+  check_sysfs_tree(settings.sysfs_root);
   return map_this_node(settings, process_environment());
 }
 

@@ -4,7 +4,7 @@
 run_ctest() { ctest --test-dir "$root/$1" --parallel "$(nproc)" --output-on-failure --no-tests=error "${@:2}"; }
 
 test_unit() {
-  install_packages build test python
+  install_packages build test python neighbours
   dev_build
   run_ctest build
 }
@@ -60,7 +60,7 @@ dev_test() {
       ;;
     lab) timed test_lab "${@:2}" ;;
     all)
-      install_packages build test python sanitize lab
+      install_packages build test python neighbours sanitize lab
       timed test_unit
       timed test_sanitize
       timed test_lab

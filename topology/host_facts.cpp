@@ -97,11 +97,28 @@ bool names_virtual_machine(std::string_view vendor, std::string_view product) {
          std::ranges::any_of(marks, [&](const char* mark) { return names.find(mark) != std::string::npos; });
 }
 
-NodeInventory read_host_facts(const fs::path& root, const Environment& environment) {
-  NodeInventory node;
+std::string reported_host_name(const Environment& environment) {
+  if (const auto named = environment.find("FABRIC_PROBE_HOST");
+      named != environment.end() && !trim(named->second).empty()) {
+    return std::string(trim(named->second));
+  }
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), host.size() - 1);
-  node.host = host.data();
+  return host.data();
+}
+
+void check_sysfs_tree(const fs::path& root) {
+  std::error_code ignored;
+  const auto holds = [&](const char* folder) { return fs::is_directory(root / folder, ignored); };
+  if (!holds("class") && !holds("bus") && !holds("devices")) {
+    throw InputError(
+        "--sysfs", root.string() +
+                       (holds(".") ? " is no sysfs tree: it has no class, bus or devices folder" : " is not a folder"));
+  }
+}
+
+NodeInventory read_host_facts(const fs::path& root, const Environment& environment) {
+  NodeInventory node{.host = reported_host_name(environment)};
   if (utsname system{}; uname(&system) == 0) {
     node.kernel = system.release;
   }

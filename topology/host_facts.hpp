@@ -7,6 +7,12 @@
 
 namespace fabric_probe {
 
+/// FABRIC_PROBE_HOST, by which a pod or container goes by its node's name; else the system's host name.
+std::string reported_host_name(const Environment& environment);
+
+/// Throws InputError, naming --sysfs, where the folder is no sysfs tree.
+void check_sysfs_tree(const std::filesystem::path& root);
+
 /// Names, versions and NCCL's settings. A copy of sysfs does not borrow this machine's hypervisor or /etc/nccl.conf.
 NodeInventory read_host_facts(const std::filesystem::path& root, const Environment& environment);
 

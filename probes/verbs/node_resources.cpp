@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "probes/gpu/copy_rates.hpp"
+#include "topology/gpudirect_files.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -22,13 +23,6 @@ bool is_probed_port(const PortInventory& port) {
 std::optional<GidEntry> chosen_gid_of(const PortInventory& port) {
   const auto entry = std::ranges::find(port.gids, port.gid_index.value_or(-1), &GidEntry::index);
   return entry != port.gids.end() ? std::optional(*entry) : std::nullopt;
-}
-
-bool peermem_module_loaded(const std::filesystem::path& sysfs_root) {
-  constexpr std::array markers{"module/nvidia_peermem/version", "kernel/mm/memory_peers/nv_mem/version",
-                               "kernel/mm/memory_peers/nv_mem_nc/version"};
-  std::error_code ignored;
-  return std::ranges::any_of(markers, [&](const char* marker) { return exists(sysfs_root / marker, ignored); });
 }
 
 }  // namespace

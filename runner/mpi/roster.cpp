@@ -1,10 +1,7 @@
 #include "runner/mpi/roster.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <array>
-#include <climits>
 #include <cstdlib>
 #include <map>
 #include <numeric>
@@ -12,6 +9,7 @@
 #include <thread>
 
 #include "record/text.hpp"
+#include "topology/host_facts.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -20,10 +18,9 @@ constexpr const char* visible_devices_variable = "CUDA_VISIBLE_DEVICES";
 
 /// The serial is the number of ranks on the node. The body is a mark for "MPI is on the rails", then the host name.
 Letter hello_of(const Seat& seat, bool mpi_on_rails) {
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), host.size() - 1);
+  const std::string host = reported_host_name(process_environment());
   return {first_rank, LetterKind::hello, seat.surplus.size() + 1,
-          fmt::format("{}{}", mpi_on_rails ? '!' : ' ', host[0] == '\0' ? "node" : host.data())};
+          fmt::format("{}{}", mpi_on_rails ? '!' : ' ', host.empty() ? "node" : host)};
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 set(runs_default 5000)
 set(runs_journal 2500)
 # These need no hardware or MPI library, so they build sooner. The rest link every folder.
-set(offline_targets baseline journal pairs_csv wire)
+set(offline_targets baseline journal local_state pairs_csv wire)
 
 file(GLOB fuzz_sources CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS fuzz_sources)
