@@ -1,0 +1,45 @@
+#include "reports/repair_lines.hpp"
+
+#include <fmt/core.h>
+
+#include "record/repair.hpp"
+#include "record/text.hpp"
+
+namespace fabric_probe {
+namespace {
+
+InkedText repair_outcome_text(RepairOutcome outcome) {
+  if (outcome == RepairOutcome::could_not_tell) {
+    return {"could not tell", Ink::yellow};
+  }
+  return outcome == RepairOutcome::fixed ? InkedText{"fixed", Ink::green} : InkedText{"not fixed", Ink::red};
+}
+
+std::string cable_change_text(const RepairCheck& check) {
+  if (check.cable == SerialChange::unknown) {
+    return fmt::format("Whether the cable changed is unknown: its serial was not read {}.",
+                       !check.cable_serial.empty()          ? "in the earlier run"
+                       : check.earlier.cable_serial.empty() ? "in either run"
+                                                            : "in this run");
+  }
+  return check.cable == SerialChange::same
+             ? fmt::format("The cable is the same one, serial {}.", check.cable_serial)
+             : fmt::format("The cable's serial changed from {} to {}.", check.earlier.cable_serial, check.cable_serial);
+}
+
+}  // namespace
+
+void write_repair_lines(TerminalText& terminal, const RunResult& result) {
+  for (const auto& check : result.repairs) {
+    const EarlierFault& earlier = check->earlier;
+    terminal.blank_line();
+    terminal.line({{"Repair check", Ink::bold},
+                   {earlier.link, Ink::bold},
+                   repair_outcome_text(check->outcome),
+                   {fmt::format("(was {} at {})", name_of(earlier.code), to_text(earlier.seen))}});
+    terminal.paragraph("  ", check->reason);
+    terminal.paragraph("  ", cable_change_text(*check));
+  }
+}
+
+}  // namespace fabric_probe

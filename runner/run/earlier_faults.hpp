@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "record/run_record.hpp"
+
+namespace fabric_probe {
+
+/// For each link that the header names, its fault in the run `since`, or else in the latest saved run of the same
+/// source that blamed it. Throws InputError, about `since` only.
+std::vector<std::shared_ptr<const EarlierFault>> find_earlier_faults(const RunHeader& header,
+                                                                     const std::optional<std::string>& since);
+
+}  // namespace fabric_probe
