@@ -1,7 +1,8 @@
 find_package(nlohmann_json 3.11 REQUIRED)
+find_package(LibArchive REQUIRED)
 
 fp_add_folder(fp_reports)
-target_link_libraries(fp_reports PUBLIC fp_record PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(fp_reports PUBLIC fp_record PRIVATE nlohmann_json::nlohmann_json LibArchive::LibArchive)
 
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 fp_embed_text(fp_reports page_style html/page.css)

@@ -35,6 +35,19 @@ std::unordered_map<std::string_view, std::string> finding_codes_by_link(const Ru
   return codes;
 }
 
+/// Most causes in a log lie with a host, or with nobody, and would otherwise have no row.
+void write_linkless_findings(std::ostream& out, const RunResult& result) {
+  for (const Finding& finding : result.findings) {
+    if (!finding.links.empty()) {
+      continue;
+    }
+    for (const std::string& host : finding.hosts.empty() ? std::vector<std::string>(1) : finding.hosts) {
+      out << fmt::format("{},,{},,,,{},{}\n", name_of(result.source), csv_text(host),
+                         std::string(csv_figures.size(), ','), name_of(finding.code));
+    }
+  }
+}
+
 }  // namespace
 
 /// A leading apostrophe keeps a spreadsheet from running the text as a formula. Semicolons are quoted too, since
@@ -77,6 +90,9 @@ void write_csv(std::ostream& out, const RunResult& result) {
     }
     const auto found = codes.find(link.id);
     out << row << ',' << (found == codes.end() ? "" : found->second) << '\n';
+  }
+  if (result.subject == Subject::logs) {
+    write_linkless_findings(out, result);
   }
 }
 

@@ -33,7 +33,7 @@ std::string finding_place(const Finding& finding) {
     return (needs_kind ? kind : "") + *finding.part + (hosts.empty() ? "" : " on " + hosts);
   }
   if (links.empty() && hosts.empty()) {
-    return finding.scope == Scope::fabric ? "whole fabric" : "";
+    return finding.scope == Scope::fabric && finding.code != FindingCode::unattributed ? "whole fabric" : "";
   }
   return links.empty() || (finding.scope == Scope::node && !hosts.empty()) ? hosts : links;
 }
@@ -60,7 +60,7 @@ std::string link_tally(const RunResult& result) {
 }
 
 /// Where no link is to blame, the tally alone would not say what is wrong.
-std::string headline_news(const RunResult& result) {
+std::string link_headline_news(const RunResult& result) {
   const bool link_blamed =
       std::ranges::any_of(result.links, [](const LinkResult& link) { return link.status >= LinkStatus::suspect; });
   const auto problems =
@@ -77,9 +77,34 @@ std::string headline_news(const RunResult& result) {
                      problems > 1 ? ", and " + count_of(problems - 1, "more finding") : "", link_tally(result));
 }
 
+/// Logs measure no link, so there is nothing to tally.
+std::string log_headline_news(const RunResult& result) {
+  if (result.findings.empty()) {
+    return result.verdict == Verdict::healthy ? "no failure in these logs" : "not every log could be read";
+  }
+  const Finding& first = result.findings.front();
+  const std::string place = finding_place(first);
+  const std::size_t more = result.findings.size() - 1;
+  return fmt::format("{}{}{}{}", name_of(first.code), place.empty() ? "" : ": ", place,
+                     more > 0 ? ", and " + count_of(more, "more finding") : "");
+}
+
+std::string headline_news(const RunResult& result) {
+  if (result.module) {
+    return optics_news(result);
+  }
+  return result.subject == Subject::logs ? log_headline_news(result) : link_headline_news(result);
+}
+
 std::string run_extent(const RunResult& result) {
+  if (result.module) {
+    return optics_extent(result);
+  }
   if (result.subject == Subject::local_check) {
     return fmt::format("(this node only, no traffic sent, {:.2f} s)", result.elapsed.value_or(Seconds{0}).count());
+  }
+  if (result.subject == Subject::logs) {
+    return result.node_count == 0 ? "" : fmt::format("({})", count_of(result.node_count, "host"));
   }
   if (result.source == Source::imported) {
     return fmt::format("({})", count_of(result.node_count, "endpoint"));
@@ -94,8 +119,7 @@ void write_headline(TerminalText& terminal, const RunResult& result) {
                                                      : Ink::yellow;
   const std::string source = result.source == Source::measured ? "" : fmt::format("[{}]", name_of(result.source));
   terminal.line({{in_capitals(name_of(result.verdict)), ink},
-                 {result.module ? optics_news(result) : headline_news(result)},
-                 {result.module ? optics_extent(result) : run_extent(result)},
+                 {headline_news(result)},{run_extent(result)},
                  {source, Ink::bold}});
 }
 
@@ -117,7 +141,12 @@ void write_finding(TerminalText& terminal, const Finding& finding) {
     terminal.paragraph("  - ", evidence);
   }
   if (!finding.next_step.empty()) {
-    terminal.paragraph("  Next step: ", finding.next_step);
+    // A closing command gets a line of its own, unwrapped, so that it can be pasted.
+    const std::size_t colon = finding.next_step.rfind(": mpirun ");
+    terminal.paragraph("  Next step: ", finding.next_step.substr(0, colon == std::string::npos ? colon : colon + 1));
+    if (colon != std::string::npos) {
+      terminal.line({{"   " + finding.next_step.substr(colon + 1)}});
+    }
   }
 }
 

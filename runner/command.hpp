@@ -15,6 +15,9 @@ ExitCode local_command(Arguments arguments);
 ExitCode topology_command(Arguments arguments);
 ExitCode report_command(Arguments arguments);
 ExitCode baseline_command(Arguments arguments);
+ExitCode history_command(Arguments arguments);
 ExitCode optics_command(Arguments arguments);
+ExitCode ticket_command(Arguments arguments);
+ExitCode triage_command(Arguments arguments);
 
 }  // namespace fabric_probe

@@ -29,8 +29,10 @@ constexpr auto named_commands = std::to_array<NamedCommand>({
     {"topology", "[--from XML]", "show the GPU-to-HCA map of this node, or of a file", topology_command, true},
     {"report", "[RUN]", "judge a saved run again, or another tool's results", report_command},
     {"baseline", "[RUN...]", "approve runs as known-good", baseline_command},
-    {"optics", "FILE", "judge saved mlxlink or ethtool output, or an EEPROM dump", optics_command},
     {"history", "[DIR]", "show trends over the runs in a folder", history_command},
+    {"optics", "FILE", "judge saved mlxlink or ethtool output, or an EEPROM dump", optics_command},
+    {"ticket", "[RUN] --link ID", "gather the evidence for an RMA or support ticket", ticket_command},
+    {"triage", "LOG...", "from a failed job's logs to the links worth probing", triage_command},
 });
 
 std::string program_help() {

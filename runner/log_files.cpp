@@ -1,0 +1,157 @@
+#include "runner/log_files.hpp"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+#include <new>
+#include <set>
+#include <system_error>
+#include <vector>
+
+#include "record/input.hpp"
+#include "record/text.hpp"
+#include "runner/console.hpp"
+
+namespace fabric_probe {
+namespace {
+
+constexpr std::size_t log_block_bytes = std::size_t{256} << 10;
+constexpr std::size_t most_log_files = 50'000;
+
+struct LogPath {
+  std::string name;
+  bool named_by_user = true;
+};
+
+using LogArchive = std::unique_ptr<archive, decltype(&archive_read_free)>;
+
+void refuse_too_many_logs(const std::string& where, std::size_t count) {
+  if (count > most_log_files) {
+    throw InputError(where, fmt::format("more than {} files; name one job's logs", most_log_files));
+  }
+}
+
+std::vector<std::string> logs_in_folder(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    std::error_code ignored;
+    if (entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (entry->is_regular_file(ignored)) {
+      names.push_back(entry->path().string());
+      refuse_too_many_logs(folder, names.size());
+    }
+  }
+  if (error || names.empty()) {
+    throw InputError(folder, error ? error.message() : "the folder holds no file");
+  }
+  std::ranges::sort(names, natural_less);
+  return names;
+}
+
+/// Each file once, however often it is named.
+std::vector<LogPath> list_log_paths(std::span<const std::string> names) {
+  std::vector<LogPath> paths;
+  std::set<std::string> seen;
+  for (const std::string& name : names) {
+    std::error_code error;
+    const bool is_folder = name != "-" && std::filesystem::is_directory(name, error);
+    if (error) {
+      throw InputError(name, error.message());
+    }
+    for (const std::string& file : is_folder ? logs_in_folder(name) : std::vector{name}) {
+      const std::string real = file == "-" ? file : std::filesystem::canonical(file, error).string();
+      if (seen.insert(real.empty() ? file : real).second) {
+        paths.push_back({file, !is_folder});
+      }
+    }
+    refuse_too_many_logs(name, paths.size());
+  }
+  return paths;
+}
+
+std::string archive_trouble(archive* source) {
+  const int code = archive_errno(source);
+  const char* const text = archive_error_string(source);
+  if (code == EACCES || code == ENOENT || code == EIO) {
+    return std::generic_category().message(code);
+  }
+  return fmt::format("the compressed data is damaged or cut short ({})", text != nullptr ? text : "no reason given");
+}
+
+/// Returns why the entry's end could not be read, if so.
+std::string stream_log_entry(archive* source, logs::LogReader& reader) {
+  const void* block = nullptr;
+  std::size_t size = 0;
+  la_int64_t offset = 0;
+  int status = ARCHIVE_OK;
+  while ((status = archive_read_data_block(source, &block, &size, &offset)) == ARCHIVE_OK) {
+    reader.feed({static_cast<const char*>(block), size});
+  }
+  return status == ARCHIVE_EOF ? "" : archive_trouble(source);
+}
+
+void stream_log(const LogPath& path, logs::LogReader& reader) {
+  const LogArchive owner(archive_read_new(), archive_read_free);
+  archive* const source = owner.get();
+  if (source == nullptr) {
+    throw std::bad_alloc();
+  }
+  for (const auto support :
+       {archive_read_support_filter_gzip, archive_read_support_filter_xz, archive_read_support_filter_zstd,
+        archive_read_support_filter_bzip2, archive_read_support_format_raw, archive_read_support_format_empty}) {
+    support(source);
+  }
+  // By name only: a log that starts with zeros, as one does after a crash or rotation, looks like an empty archive.
+  if (path.name.find(".tar") != std::string::npos || path.name.ends_with(".tgz")) {
+    archive_read_support_format_tar(source);
+  }
+  const std::string name = path.name == "-" ? "standard input" : path.name;
+  int status = path.name == "-" ? archive_read_open_fd(source, STDIN_FILENO, log_block_bytes)
+                                : archive_read_open_filename(source, path.name.c_str(), log_block_bytes);
+  const std::size_t files_before = reader.facts().files.size();
+  archive_entry* entry = nullptr;
+  while (status >= ARCHIVE_WARN && (status = archive_read_next_header(source, &entry)) != ARCHIVE_EOF &&
+         status >= ARCHIVE_WARN) {
+    const bool is_member = archive_format(source) != ARCHIVE_FORMAT_RAW;
+    if (is_member && (archive_entry_filetype(entry) != AE_IFREG || archive_entry_pathname(entry) == nullptr)) {
+      continue;
+    }
+    refuse_too_many_logs(name, reader.facts().files.size());
+    reader.begin_file(is_member ? name + "/" + std::string(archive_entry_pathname(entry)).substr(0, 256) : name,
+                      path.named_by_user && !is_member);
+    const std::string damage = stream_log_entry(source, reader);
+    reader.end_file(damage);
+    if (!damage.empty()) {
+      return;
+    }
+  }
+  const bool nothing_read = reader.facts().files.size() == files_before;
+  if (status != ARCHIVE_EOF && nothing_read && path.named_by_user) {
+    throw InputError(name, archive_trouble(source));
+  }
+  if (status != ARCHIVE_EOF || nothing_read) {
+    reader.begin_file(name, path.named_by_user);
+    reader.end_file(status == ARCHIVE_EOF ? "" : archive_trouble(source));
+  }
+}
+
+}  // namespace
+
+void read_log_files(std::span<const std::string> names, logs::LogReader& reader) {
+  const std::vector<LogPath> paths = list_log_paths(names);
+  for (std::size_t index = 0; index < paths.size(); ++index) {
+    show_status(fmt::format("reading file {} of {}", index + 1, paths.size()));
+    stream_log(paths[index], reader);
+  }
+  end_status();
+}
+
+}  // namespace fabric_probe
