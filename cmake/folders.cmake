@@ -10,6 +10,9 @@ target_compile_options(fp_options INTERFACE
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 reports these inside std::string, std::optional and fmt, on correct code.
   target_compile_options(fp_options INTERFACE -Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overflow)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # Clang 19 reports libstdc++ 12's own use of get_temporary_buffer, in std::stable_sort.
+  target_compile_options(fp_options INTERFACE -Wno-deprecated-declarations)
 endif()
 
 if(FABRIC_PROBE_SANITIZE STREQUAL "address")

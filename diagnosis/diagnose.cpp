@@ -9,6 +9,7 @@
 #include "diagnosis/link_figures.hpp"
 #include "diagnosis/optics/optics.hpp"
 #include "diagnosis/rates/stages.hpp"
+#include "diagnosis/repair.hpp"
 #include "diagnosis/untested.hpp"
 
 namespace fabric_probe {
@@ -173,6 +174,7 @@ RunResult diagnose(const RunRecord& record) {
   std::ranges::stable_sort(result.findings, std::greater{},
                            [](const Finding& finding) { return std::pair(finding.severity, finding.scope); });
   result.verdict = verdict_of(result);
+  result.repairs = check_repairs(record, result);
   return result;
 }
 

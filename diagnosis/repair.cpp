@@ -134,9 +134,9 @@ RepairCheck check_one_repair(const RunRecord& record, const RunResult& result, c
     check.reason = std::move(*doubt);
   } else {
     check.outcome = RepairOutcome::fixed;
-    check.reason = fmt::format("It passed in both directions, and carries {}{}.",
-                               to_text(*rate_under_repair(row, fault)),
-                               fault.rate ? " where it carried " + to_text(*fault.rate) : "");
+    check.reason =
+        fmt::format("It passed in both directions, and carries {}{}.", to_text(*rate_under_repair(row, fault)),
+                    fault.rate ? " where it carried " + to_text(*fault.rate) : "");
   }
   return check;
 }

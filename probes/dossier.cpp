@@ -152,7 +152,8 @@ void add_kernel_log(PortDossier& dossier, const PortInventory& port, const std::
   } else if (file.error() != 0) {
     dossier.kernel_log_gap = fmt::format("{} could not be read to its end: {}", kmsg.string(), file.error_text());
   } else if (dropped > 0) {
-    dossier.kernel_log_gap = fmt::format("only the newest {} of {} lines are kept", lines.size(), lines.size() + dropped);
+    dossier.kernel_log_gap =
+        fmt::format("only the newest {} of {} lines are kept", lines.size(), lines.size() + dropped);
   }
 }
 

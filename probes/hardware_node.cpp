@@ -6,8 +6,9 @@
 #include <map>
 #include <stdexcept>
 
-#include "probes/phy/collect.hpp"
+#include "probes/dossier.hpp"
 #include "probes/far_end/far_ends.hpp"
+#include "probes/phy/collect.hpp"
 #include "probes/verbs/hardware.hpp"
 #include "probes/verbs/live_end.hpp"
 #include "probes/verbs/node_resources.hpp"
@@ -24,8 +25,7 @@ class HardwareNode final : public Node {
     ends_.clear();
     links_under_load_.clear();
     NodeInventory node = resources_.emplace(hardware_, request.settings).inventory();
-    // Another tree describes ports that are not this machine's.
-    far_ends_ = sysfs_root() == FarEndSources().sysfs_root ? FarEnds(node, {}) : FarEnds();
+    far_ends_ = reads_this_machine() ? FarEnds(node, {}) : FarEnds();
     return node;
   }
 
@@ -111,6 +111,9 @@ class HardwareNode final : public Node {
 
   const std::string& sysfs_root() const { return resources_->settings().discovery.sysfs_root; }
 
+  /// Another tree describes ports that are not this machine's.
+  bool reads_this_machine() const { return sysfs_root() == DiscoverySettings().sysfs_root; }
+
   /// One step for every end at once, each on its own thread beside its adapter, with its entry of the request.
   template <typename Entry, typename Step, typename Result = std::invoke_result_t<Step, LiveEnd&, Entry>>
   std::vector<std::future<Result>> start_ends(const std::vector<Entry>& entries, Step step) {
@@ -145,10 +148,15 @@ class HardwareNode final : public Node {
     if (result.counters.empty()) {
       result.no_counters_reason = counters.unreadable_reason();
     }
+    const bool in_question = std::ranges::count(request.ports_in_question, port) > 0;
     const auto path = hardware_.environment.find("PATH");
     result.physical = collect_physical(now, {.program_folders = path != hardware_.environment.end() ? path->second : "",
                                              .closing = request.closing,
-                                             .in_question = std::ranges::count(request.ports_in_question, port) > 0});
+                                             .in_question = in_question});
+    if (request.closing && in_question) {
+      const auto kmsg = reads_this_machine() ? std::optional<std::filesystem::path>("/dev/kmsg") : std::nullopt;
+      result.dossier = std::make_shared<const PortDossier>(collect_dossier(now, sysfs_root(), kmsg));
+    }
     return result;
   }
 

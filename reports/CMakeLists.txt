@@ -1,8 +1,11 @@
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(LibArchive REQUIRED)
+pkg_check_modules(nettle REQUIRED IMPORTED_TARGET nettle)
 
 fp_add_folder(fp_reports)
-target_link_libraries(fp_reports PUBLIC fp_record PRIVATE nlohmann_json::nlohmann_json LibArchive::LibArchive)
+target_link_libraries(fp_reports
+  PUBLIC fp_record
+  PRIVATE nlohmann_json::nlohmann_json LibArchive::LibArchive PkgConfig::nettle)
 
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 fp_embed_text(fp_reports page_style html/page.css)

@@ -7,6 +7,7 @@
 #include "reports/headline.hpp"
 #include "reports/link_tables.hpp"
 #include "reports/optics_table.hpp"
+#include "reports/repair_lines.hpp"
 #include "reports/reports.hpp"
 #include "reports/terminal_text.hpp"
 
@@ -119,7 +120,8 @@ void write_headline(TerminalText& terminal, const RunResult& result) {
                                                      : Ink::yellow;
   const std::string source = result.source == Source::measured ? "" : fmt::format("[{}]", name_of(result.source));
   terminal.line({{in_capitals(name_of(result.verdict)), ink},
-                 {headline_news(result)},{run_extent(result)},
+                 {headline_news(result)},
+                 {run_extent(result)},
                  {source, Ink::bold}});
 }
 
@@ -210,16 +212,14 @@ void write_table_around(std::ostream& out, const RunResult& result, const TableO
 }
 
 void write_table(std::ostream& out, const RunResult& result, const TableOptions& options) {
-  TerminalText terminal(out, options.colour);
-  const std::size_t most = options.all_links ? SIZE_MAX : most_entries_listed;
-  write_headline(terminal, result);
-  if (result.module) {
-    write_optics_tables(terminal, *result.module);
-  } else {
-    write_link_tables(terminal, result, options.all_links);
-  }
-  write_findings(terminal, result.findings, most);
-  write_gaps(terminal, result.not_covered, most);
+  write_table_around(out, result, options, [&](TerminalText& terminal) {
+    write_repair_lines(terminal, result);
+    if (result.module) {
+      write_optics_tables(terminal, *result.module);
+    } else {
+      write_link_tables(terminal, result, options.all_links);
+    }
+  });
 }
 
 }  // namespace fabric_probe

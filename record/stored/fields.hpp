@@ -5,8 +5,10 @@
 #include <type_traits>
 #include <vector>
 
+#include "record/dossier.hpp"
 #include "record/far_end.hpp"
 #include "record/physical.hpp"
+#include "record/repair.hpp"
 #include "record/run_record.hpp"
 
 // The one description of each stored struct, which the journal, baseline, port history and wire all read and write
@@ -231,6 +233,22 @@ void describe(auto& field, Of<PhysicalReading>) {
   field("uncollected", &PhysicalReading::uncollected);
 }
 
+void describe(auto& field, Of<ProductData>) {
+  field("name", &ProductData::name);
+  field("part", &ProductData::part);
+  field("revision", &ProductData::revision);
+  field("serial", &ProductData::serial);
+}
+
+void describe(auto& field, Of<PortDossier>) {
+  field("taken", &PortDossier::taken);
+  field("uptime_s", &PortDossier::uptime);
+  field("product", &PortDossier::product);
+  field("product_gap", &PortDossier::product_gap);
+  field("kernel_log", &PortDossier::kernel_log);
+  field("kernel_log_gap", &PortDossier::kernel_log_gap);
+}
+
 void describe(auto& field, Of<PortSnapshot>) {
   field("port", &PortSnapshot::port, required);
   field("state", &PortSnapshot::state);
@@ -239,6 +257,7 @@ void describe(auto& field, Of<PortSnapshot>) {
   field("no_counters_reason", &PortSnapshot::no_counters_reason);
   field("physical", &PortSnapshot::physical);
   field("far_end", &PortSnapshot::far_end);
+  field("dossier", &PortSnapshot::dossier);
 }
 
 void describe(auto& field, Of<NodeSnapshot>) {
@@ -371,6 +390,19 @@ void describe(auto& field, Of<PortHistory>) {
   field("seen", &PortHistory::seen);
 }
 
+void describe(auto& field, Of<EarlierFault>) {
+  field("link", &EarlierFault::link, required);
+  field("seen", &EarlierFault::seen);
+  field("code", &EarlierFault::code, required);
+  field("scope", &EarlierFault::scope, required);
+  field("severity", &EarlierFault::severity, required);
+  field("direction", &EarlierFault::direction);
+  field("other_end", &EarlierFault::other_end);
+  field("gbps", &EarlierFault::rate);
+  field("profile", &EarlierFault::profile);
+  field("cable_serial", &EarlierFault::cable_serial);
+}
+
 void describe(auto& field, Of<RunHeader>) {
   field("source", &RunHeader::source, required);
   field("tool_version", &RunHeader::tool_version);
@@ -380,6 +412,7 @@ void describe(auto& field, Of<RunHeader>) {
   field("thresholds", &RunHeader::thresholds);
   field("baseline", &RunHeader::baseline);
   field("earlier_ports", &RunHeader::earlier_ports);
+  field("earlier_faults", &RunHeader::earlier_faults);
 }
 
 void describe(auto& field, Of<SwitchPort>) {

@@ -5,6 +5,7 @@
 
 #include "record/pairs_csv.hpp"
 #include "record/physical.hpp"
+#include "record/repair.hpp"
 #include "record/stored/json_writer.hpp"
 #include "record/stored_files.hpp"
 #include "record/text.hpp"
@@ -37,6 +38,7 @@ class ResultWriter {
     member("findings", result.findings);
     json_.break_lines_to(2);
     member("not_covered", result.not_covered);
+    member("repairs", result.repairs);
     member("links", result.links);
     add_members(json_);
     json_.close_object();
@@ -46,6 +48,10 @@ class ResultWriter {
 
  private:
   static constexpr int significant_digits = 6;
+
+  static std::optional<std::string> if_known(const std::string& text) {
+    return text.empty() ? std::nullopt : std::optional(text);
+  }
 
   template <typename Value>
   void member(std::string_view key, const Value& value) {
@@ -145,7 +151,6 @@ class ResultWriter {
   }
 
   void put(const ModuleReading& module) {
-    const auto if_known = [](const std::string& text) { return text.empty() ? std::nullopt : std::optional(text); };
     const auto lanes_dbm = [&](const std::vector<double>& power_mw) {
       std::vector<std::optional<double>> dbm;
       for (const double mw : power_mw) {
@@ -163,6 +168,19 @@ class ResultWriter {
     member("temperature_c", module.temperature_c);
     member("rx_dbm", lanes_dbm(module.rx_mw));
     member("tx_dbm", lanes_dbm(module.tx_mw));
+    json_.close_object();
+  }
+
+  void put(const std::shared_ptr<const RepairCheck>& check) {
+    json_.open_object();
+    member("link", check->earlier.link);
+    member("outcome", check->outcome);
+    member("reason", check->reason);
+    member("earlier_code", check->earlier.code);
+    member("earlier_run", check->earlier.seen);
+    member("cable", check->cable);
+    member("cable_serial", if_known(check->cable_serial));
+    member("earlier_cable_serial", if_known(check->earlier.cable_serial));
     json_.close_object();
   }
 

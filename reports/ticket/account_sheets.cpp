@@ -26,11 +26,11 @@ std::string ticket_run_text(const RunRecord& record) {
   if (header.source == Source::imported) {
     return "another tool's results, of unknown date";
   }
-  return join_known({fmt::format("started {} (UTC)", to_text(header.started)),
-                     record.end ? fmt::format("{} after {:.1f} s", name_of(record.end->ending), record.end->elapsed.count())
-                                : "never finished",
-                     if_stated("profile", name_of(header.settings.profile)),
-                     if_stated("fabric-probe", header.tool_version)});
+  return join_known(
+      {fmt::format("started {} (UTC)", to_text(header.started)),
+       record.end ? fmt::format("{} after {:.1f} s", name_of(record.end->ending), record.end->elapsed.count())
+                  : "never finished",
+       if_stated("profile", name_of(header.settings.profile)), if_stated("fabric-probe", header.tool_version)});
 }
 
 std::string ticket_adapter_text(const TicketCase& ticket) {
@@ -109,10 +109,11 @@ void write_ticket_flows(Sheet& sheet, const RunRecord& record, std::string_view 
 }  // namespace
 
 void write_ticket_finding(Sheet& sheet, const Finding& finding, std::size_t most_evidence) {
-  sheet.heading(join_known({fmt::format("Finding: {}", name_of(finding.code)),
-                            finding.direction ? if_stated("direction", name_of(*finding.direction)) : "",
-                            if_stated("severity", name_of(finding.severity)), if_stated("scope", name_of(finding.scope)),
-                            if_stated("class", name_of(finding.cause_class))}));
+  sheet.heading(
+      join_known({fmt::format("Finding: {}", name_of(finding.code)),
+                  finding.direction ? if_stated("direction", name_of(*finding.direction)) : "",
+                  if_stated("severity", name_of(finding.severity)), if_stated("scope", name_of(finding.scope)),
+                  if_stated("class", name_of(finding.cause_class))}));
   sheet.paragraph("  ", finding.summary);
   for (std::size_t at = 0; at < std::min(most_evidence, finding.evidence.size()); ++at) {
     sheet.paragraph("  - ", finding.evidence[at]);
@@ -174,9 +175,9 @@ void write_identity_sheet(Sheet& sheet, const TicketCase& ticket) {
     const auto stated = [](std::string_view label, const std::optional<PcieLink>& link) {
       return if_stated(label, link ? to_text(*link) : "");
     };
-    sheet.field("PCIe link", join_known({"above " + to_text(hop.lower), stated("at", hop.current),
-                                         stated("lower end can do", hop.lower_max),
-                                         stated("upper end can do", hop.upper_max)}));
+    sheet.field("PCIe link",
+                join_known({"above " + to_text(hop.lower), stated("at", hop.current),
+                            stated("lower end can do", hop.lower_max), stated("upper end can do", hop.upper_max)}));
   }
   sheet.heading("The run's command");
   sheet.line("  " + shell_words(ticket.record.header.command));
@@ -184,8 +185,9 @@ void write_identity_sheet(Sheet& sheet, const TicketCase& ticket) {
 
 void write_partners_sheet(Sheet& sheet, const TicketCase& ticket) {
   sheet.line("Partners of " + ticket.row.id);
-  sheet.paragraph("", "Rates are medians from host memory. A partner is proved good where no finding concerns it and it "
-                      "carried traffic with third links. flows.txt has every flow.");
+  sheet.paragraph("",
+                  "Rates are medians from host memory. A partner is proved good where no finding concerns it and it "
+                  "carried traffic with third links. flows.txt has every flow.");
   sheet.blank_line();
   std::vector<SheetRow> rows;
   for (const TicketPartner& partner : ticket.partners) {

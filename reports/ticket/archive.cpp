@@ -45,7 +45,8 @@ void write_ticket_archive(std::ostream& out, const Ticket& ticket) {
     archive_entry_set_filetype(entry.get(), AE_IFREG);
     archive_entry_set_perm(entry.get(), 0644);
     archive_entry_set_size(entry.get(), std::ssize(file.text));
-    archive_entry_set_mtime(entry.get(), std::chrono::floor<std::chrono::seconds>(ticket.dated).time_since_epoch().count(), 0);
+    archive_entry_set_mtime(entry.get(),
+                            std::chrono::floor<std::chrono::seconds>(ticket.dated).time_since_epoch().count(), 0);
     check(archive_write_header(writer.get(), entry.get()));
     check(archive_write_data(writer.get(), file.text.data(), file.text.size()));
   }

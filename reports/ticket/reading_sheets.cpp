@@ -104,7 +104,8 @@ void add_module_rows(ReadingTable& table, std::size_t column, const ModuleReadin
 }
 
 void add_bit_error_rows(ReadingTable& table, std::size_t column, const BitErrors& errors) {
-  table.set("seconds since cleared", column, errors.since_clear ? fmt::format("{:.0f}", errors.since_clear->count()) : "");
+  table.set("seconds since cleared", column,
+            errors.since_clear ? fmt::format("{:.0f}", errors.since_clear->count()) : "");
   table.set("raw BER", column, number_if_read(errors.raw_ber));
   table.set("effective BER", column, number_if_read(errors.effective_ber));
   table.set("symbol BER", column, number_if_read(errors.symbol_ber));

@@ -33,7 +33,9 @@ class Sheet {
   std::string text() const { return out_.str(); }
 
  private:
-  std::string hidden(std::string_view text) { return redactor_ != nullptr ? redactor_->redact(text) : std::string(text); }
+  std::string hidden(std::string_view text) {
+    return redactor_ != nullptr ? redactor_->redact(text) : std::string(text);
+  }
 
   Redactor* redactor_;
   std::ostringstream out_;

@@ -24,8 +24,9 @@ void write_recommendation(Sheet& sheet, const TicketCase& ticket, const ReturnAd
   } else if (source == Source::measured) {
     sheet.paragraph("RETURN RECOMMENDED. ", advice.why);
   } else {
-    sheet.paragraph("NO RETURN RECOMMENDED. ",
-                    fmt::format("The run is {}. On measured hardware, its finding would justify one.", name_of(source)));
+    sheet.paragraph(
+        "NO RETURN RECOMMENDED. ",
+        fmt::format("The run is {}. On measured hardware, its finding would justify one.", name_of(source)));
   }
   if (!advice.grounds.empty()) {
     write_ticket_finding(sheet, *advice.grounds.front(), summary_evidence_lines);
@@ -70,7 +71,8 @@ void write_expected_and_measured(Sheet& sheet, const TicketCase& ticket) {
   for (const FigureColumn* column : {&columns::gpu_tx, &columns::gpu_rx, &columns::latency_p99, &columns::retries}) {
     add_row(*column);
   }
-  sheet.heading(fmt::format("Measured against expected (the median of {})", count_of(like.size(), "healthy like link")));
+  sheet.heading(
+      fmt::format("Measured against expected (the median of {})", count_of(like.size(), "healthy like link")));
   sheet.table({"", "measured", "expected", "baseline"}, rows);
   const auto stated = [](std::string_view label, std::optional<Gbps> rate) {
     return if_stated(label, rate ? to_text(*rate) : "");
@@ -152,7 +154,8 @@ void write_trial_blanks(Sheet& sheet, const Finding& finding) {
                   : SheetRow{"Cleaned both ends", "Reseated both ends", "Swapped the cable", "Swapped the switch port"};
   sheet.heading("Trials, for the person on site to fill in; run the command above after each");
   for (const std::string& trial : trials) {
-    sheet.paragraph(fmt::format("  {:<25}", trial), "[ ] cured  [ ] stayed  [ ] moved with the part   by, when: ________");
+    sheet.paragraph(fmt::format("  {:<25}", trial),
+                    "[ ] cured  [ ] stayed  [ ] moved with the part   by, when: ________");
   }
 }
 

@@ -32,7 +32,9 @@ constexpr auto ticket_sheets = std::to_array<NamedSheet>({{"summary.txt", write_
 /// Hosts and switches, and the names that stand for one.
 std::vector<std::string> names_to_hide(const TicketCase& ticket) {
   std::set<std::string> names{ticket.request.physical_host, ticket.request.instance_id};
-  const auto add_switch = [&](const std::optional<SwitchPort>& place) { names.insert(place ? place->switch_name : ""); };
+  const auto add_switch = [&](const std::optional<SwitchPort>& place) {
+    names.insert(place ? place->switch_name : "");
+  };
   for (const NodeInventory& node : ticket.record.nodes) {
     names.insert(node.host);
     for (const PortInventory& port : node.ports) {
@@ -100,7 +102,8 @@ void add_tool_outputs(std::vector<TicketFile>& files, const TicketCase& ticket, 
     }
     for (const ToolOutput& output : port->physical->outputs) {
       const std::string name = fmt::format("tools/output-{}.txt", ++count);
-      commands.line(fmt::format("{}, {} the load: {}", name, port == ticket.after ? "after" : "before", output.command));
+      commands.line(
+          fmt::format("{}, {} the load: {}", name, port == ticket.after ? "after" : "before", output.command));
       Sheet sheet(redactor);
       sheet.verbatim(output.text);
       files.push_back({name, sheet.text()});

@@ -4,6 +4,7 @@
 
 #include "runner/options/chosen_map.hpp"
 #include "runner/run/clock.hpp"
+#include "runner/run/earlier_faults.hpp"
 #include "runner/run/saved_runs.hpp"
 
 namespace fabric_probe {
@@ -44,6 +45,7 @@ void read_probe_inputs(ProbeJob& job, const CommandLine& line) {
     header.earlier_ports = load_port_history();
   }
   header.baseline = baseline_for(header.source, configuration);
+  header.earlier_faults = find_earlier_faults(header, line.value("since"));
   // The config file's map is of the real fabric.
   if (auto file = job.simulation && !line.has("fabric-map") ? std::nullopt : read_chosen_map(configuration)) {
     job.map = std::move(file->map);
@@ -83,6 +85,7 @@ CommandSyntax probe_syntax() {
       .flags = {{"per-link", "", "run the probe"},
                 {"simulate", "SCENARIO", "probe a simulated fabric; needs no mpirun"},
                 {"dry-run", "", "show the links and the planned rounds, and send nothing"},
+                {"since", "RUN", "check --link's repair against this run (default: the latest that blamed it)"},
                 {"out", "DIR", "save the run here (default: under ~/.local/state/fabric-probe/runs)"}},
       .examples =
           "  mpirun --timeout 120 --hostfile hosts fabric-probe --per-link\n"

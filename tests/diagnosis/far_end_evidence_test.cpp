@@ -96,7 +96,8 @@ TEST_F(FarEndEvidence, StaleMapIsANoteAndNotMiscabling) {
   ASSERT_EQ(blames.size(), 1U);
   EXPECT_EQ(blames[0].finding.severity, Severity::note);
   EXPECT_THAT(blames[0].culprits, ElementsAre(built.link(1, 0), built.link(1, 1)));
-  EXPECT_THAT(blames[0].finding.evidence.at(0), HasSubstr("reports MF0;leaf0-0:p2 at its far end, where the map has leaf1-0:p2"));
+  EXPECT_THAT(blames[0].finding.evidence.at(0),
+              HasSubstr("reports MF0;leaf0-0:p2 at its far end, where the map has leaf1-0:p2"));
 }
 
 TEST_F(FarEndEvidence, MissingPrivilegeIsOneGapThatFailsNothing) {

@@ -20,7 +20,8 @@ void probe_with_ibsim(const std::string& scenario, const std::string& host, cons
   Simulation simulation(scenario, "scenario");
   RunRecord record = run_probe(simulation.cluster(), {.source = Source::simulated}, {}, {});
 
-  NodeInventory attached{.ports = {{.device = "ibsim0", .link_layer = LinkLayer::infiniband, .state = PortState::active}}};
+  NodeInventory attached{
+      .ports = {{.device = "ibsim0", .link_layer = LinkLayer::infiniband, .state = PortState::active}}};
   const FarEnds far_ends(attached, {});
   const auto before = far_ends.read(0, attached.ports[0]);
   std::cout << "opened\n" << std::flush;

@@ -18,8 +18,10 @@ class FabricMapOption : public ProgramFixture {
       plan += fmt::format("n{0},mlx5_{1},tor{1},2{0}\n", link / 2, link % 2);
     }
     scratch.write("plan.csv", plan);
-    scratch.write("hosts.conf", "SwitchName=su0 Nodes=n[0-7]\nSwitchName=su1 Nodes=n[8-15]\nSwitchName=su2 Nodes=n[16-23]\n");
-    scratch.write("ports.txt", "CA 2 1 0x0000000000000011 4x NDR - SW 1 13 0x00000000000000a1 ( 'x1 mlx5_0' - 'leaf1' )\n");
+    scratch.write("hosts.conf",
+                  "SwitchName=su0 Nodes=n[0-7]\nSwitchName=su1 Nodes=n[8-15]\nSwitchName=su2 Nodes=n[16-23]\n");
+    scratch.write("ports.txt",
+                  "CA 2 1 0x0000000000000011 4x NDR - SW 1 13 0x00000000000000a1 ( 'x1 mlx5_0' - 'leaf1' )\n");
   }
 
   ProgramOutcome probe_with_map_of_hosts(const std::string& faults) const {
@@ -43,7 +45,8 @@ TEST_F(FabricMapOption, NamesTheSwitchesOfASavedRunThatHadNone) {
 }
 
 TEST_F(FabricMapOption, NamesImportedEndpoints) {
-  scratch.write("pairs.csv", "src,dst,gbps\nn0:mlx5_0,n1:mlx5_0,390\nn1:mlx5_0,n9:mlx5_0,390\nn9:mlx5_0,n0:mlx5_0,390\n");
+  scratch.write("pairs.csv",
+                "src,dst,gbps\nn0:mlx5_0,n1:mlx5_0,390\nn1:mlx5_0,n9:mlx5_0,390\nn9:mlx5_0,n0:mlx5_0,390\n");
   const ProgramOutcome run = program({"report", "--pairs", "pairs.csv", "--fabric-map", "plan.csv"});
   EXPECT_THAT(run.out, HasSubstr("tor0:p21"));
   EXPECT_THAT(run.err, HasSubstr("has no cable for n9:mlx5_0"));
@@ -78,7 +81,8 @@ TEST_F(FabricMapOption, TopologyShowsEachLocalPortsFarEnd) {
   scratch.write("node.xml", R"(<system version="1"><cpu numaid="0"><pci busid="0000:03:00.0" class="0x020700">
       <nic><net name="mlx5_0" port="1" guid="0x11" speed="400000"/></nic></pci></cpu></system>)");
   scratch.write("plan.csv", "guid,switch,switch_port\n0x11,leaf1,13\n");
-  EXPECT_THAT(program({"topology", "--from", "node.xml", "--fabric-map", "plan.csv"}).out, HasSubstr("mlx5_0:1 goes to leaf1:p13"));
+  EXPECT_THAT(program({"topology", "--from", "node.xml", "--fabric-map", "plan.csv"}).out,
+              HasSubstr("mlx5_0:1 goes to leaf1:p13"));
 }
 
 TEST_F(FabricMapOption, MapOfWholeHostsRaisesNoAlarmAndBlamesNoHostForOneRailsLeaf) {

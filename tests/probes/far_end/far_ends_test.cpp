@@ -19,7 +19,8 @@ class EthernetFarEnds : public testing::Test {
 
   ScratchFolder scratch;
   NodeInventory node{
-      .ports = {{.device = "mlx5_0", .link_layer = LinkLayer::ethernet, .state = PortState::active, .netdev = "vlan7"}}};
+      .ports = {
+          {.device = "mlx5_0", .link_layer = LinkLayer::ethernet, .state = PortState::active, .netdev = "vlan7"}}};
 };
 
 TEST_F(EthernetFarEnds, VlanHasTheNeighbourOfItsPort) {

@@ -104,7 +104,8 @@ TEST(Ibnetdiscover, AdapterWithNoLinkIsAMapWithNoCables) {
 }
 
 TEST(Ibnetdiscover, SwitchesOfOneNameStayApartUntilANodeNameMapNamesThem) {
-  MapFile file = parse_map_file(edited(std::string(ports_report), "14 0x00000000000000a1", "14 0x00000000000000a2"), "map");
+  MapFile file =
+      parse_map_file(edited(std::string(ports_report), "14 0x00000000000000a1", "14 0x00000000000000a2"), "map");
   EXPECT_THAT(cable_lines(file.map), ElementsAre(HasSubstr("Leaf # 1 [0x00000000000000a1]:p13"),
                                                  HasSubstr("Leaf # 1 [0x00000000000000a2]:p14")));
   EXPECT_EQ(apply_node_names("# rack 4\n0xA2 \"rack 4 #2\"\n0x99 other\n", "names", file.map), 1U);
@@ -114,15 +115,17 @@ TEST(Ibnetdiscover, SwitchesOfOneNameStayApartUntilANodeNameMapNamesThem) {
 }
 
 TEST(SlurmTopology, RangesBlocksGuidsAndCyclesAreRead) {
-  EXPECT_THAT(cables_in("# tree\nswitchname = a  NODES=r[1,3]n[09-10], \\\n  0x15 LinkSpeed=9 # leaf\n"
-                        "SwitchName=up Switches=a,top\nSwitchName=top Switches=up\n"
-                        "BlockName=b Nodes=\"x\"\nBlockName=spare\nBlockSizes=1"),
-              ElementsAre("0 r1n09  0 > a", "0 r1n10  0 > a", "0 r3n09  0 > a", "0 r3n10  0 > a", "15   0 > a", "0 x  0 > b"));
+  EXPECT_THAT(
+      cables_in("# tree\nswitchname = a  NODES=r[1,3]n[09-10], \\\n  0x15 LinkSpeed=9 # leaf\n"
+                "SwitchName=up Switches=a,top\nSwitchName=top Switches=up\n"
+                "BlockName=b Nodes=\"x\"\nBlockName=spare\nBlockSizes=1"),
+      ElementsAre("0 r1n09  0 > a", "0 r1n10  0 > a", "0 r3n09  0 > a", "0 r3n10  0 > a", "15   0 > a", "0 x  0 > b"));
 }
 
 TEST(SlurmTopology, HostUnderTwoLeavesHasBothAndUpperSwitchesDoNotCount) {
-  EXPECT_THAT(cables_in("SwitchName=top Level=1 Nodes=n[1-2] Switches=a,b\nSwitchName=a Nodes=n[1-2]\nSwitchName=b Nodes=n2\n"),
-              ElementsAre("0 n1  0 > a", "0 n2  0 > a or b"));
+  EXPECT_THAT(
+      cables_in("SwitchName=top Level=1 Nodes=n[1-2] Switches=a,b\nSwitchName=a Nodes=n[1-2]\nSwitchName=b Nodes=n2\n"),
+      ElementsAre("0 n1  0 > a", "0 n2  0 > a or b"));
 }
 
 TEST(SlurmTopology, BadListsAreRefusedBeforeTheyAreExpanded) {
@@ -139,11 +142,13 @@ TEST(SlurmTopology, BadListsAreRefusedBeforeTheyAreExpanded) {
 TEST(CablingPlan, SpreadsheetFormsReadLikeThePlainOne) {
   for (const char* text :
        {"host,device,port,switch,switch_port\nn1,mlx5_0,1,leaf1,13\n",
-        "\xEF\xBB\xBF" "Rack 4 plan;;;;\r\n\r\nSwitch;Port;Node;HCA;Port\r\n\"leaf1\";13,0;n1;mlx5_0;1\r\n;;;;\r\n;;n2;mlx5_0;1\r\n",
+        "\xEF\xBB\xBF"
+        "Rack 4 plan;;;;\r\n\r\nSwitch;Port;Node;HCA;Port\r\n\"leaf1\";13,0;n1;mlx5_0;1\r\n;;;;\r\n;;n2;mlx5_0;1\r\n",
         "link\tnote\tleaf\tport\nn1:mlx5_0:1\tnew\tleaf1\tp13", "host hca switch port\nn1  mlx5_0:1  leaf1  13\n"}) {
     EXPECT_THAT(cables_in(text), ElementsAre("0 n1 mlx5_0 1 > leaf1:p13")) << text;
   }
-  EXPECT_THAT(cables_in("guid,switch,switch port\n0000:0000:0000:00AB,tor,Ethernet1/3\n"), ElementsAre("ab   0 > tor:Ethernet1/3"));
+  EXPECT_THAT(cables_in("guid,switch,switch port\n0000:0000:0000:00AB,tor,Ethernet1/3\n"),
+              ElementsAre("ab   0 > tor:Ethernet1/3"));
 }
 
 TEST(CablingPlan, MistakesAreRefusedWithTheirLine) {
@@ -154,9 +159,10 @@ TEST(CablingPlan, MistakesAreRefusedWithTheirLine) {
 }
 
 TEST(LldpJson, BothOfLldpdsFormsNameTheSwitchAndPort) {
-  EXPECT_THAT(cables_in(R"({"lldp": {"interface": {"eth0": {"chassis": {"id": {"type": "mac", "value": "02:00:00:00:00:01"}},
+  EXPECT_THAT(
+      cables_in(R"({"lldp": {"interface": {"eth0": {"chassis": {"id": {"type": "mac", "value": "02:00:00:00:00:01"}},
                 "port": {"id": {"type": "mac", "value": "02:00:00:00:00:09"}, "descr": "swp9"}}}}})"),
-              ElementsAre("0  eth0 0 > 02:00:00:00:00:01:swp9"));
+      ElementsAre("0  eth0 0 > 02:00:00:00:00:01:swp9"));
   EXPECT_THAT(cables_in(R"({"lldp": [{"interface": [{"name": "eth0",
                 "chassis": [{"id": [{"type": "mac", "value": "02:00:00:00:00:01"}], "name": [{"value": "tor"}]}],
                 "port": [{"id": [{"type": "ifname", "value": "Eth1/9"}], "descr": [{"value": "to n1"}]}]}]}]})"),
@@ -167,7 +173,8 @@ TEST(LldpJson, BothOfLldpdsFormsNameTheSwitchAndPort) {
 TEST(LldpJson, OfSeveralNeighboursOnlyALoneSwitchIsBelieved) {
   const auto heard = [](std::string_view name, bool bridge) {
     return fmt::format(R"({{"eth0": {{"chassis": {{"{}": {{"id": {{"value": "x"}}, "capability": {{"type": "Bridge",
-                       "enabled": {}}}}}}}, "port": {{"id": {{"value": "p"}}}}}}}})", name, bridge);
+                       "enabled": {}}}}}}}, "port": {{"id": {{"value": "p"}}}}}}}})",
+                       name, bridge);
   };
   const auto list = [](const std::string& items) { return R"({"lldp": {"interface": [)" + items + "]}}"; };
   EXPECT_THAT(cables_in(list(heard("n2", false) + "," + heard("tor", true))), ElementsAre("0  eth0 0 > tor:p"));
@@ -190,10 +197,13 @@ TEST(CapturedMaps, EachHasItsCablesAndSwitches) {
     const char* one_cable;
   };
   for (const Expected& expected : std::initializer_list<Expected>{
-           {"ndr-dgx-topograph.txt", 582, 40, "e09d7303007a4bd8 a08-p1-dgx-04-c01 mlx5_5 1 > MF0;A09-P1-IBLEAF-04-04:MQM9701/U1:p1"},
+           {"ndr-dgx-topograph.txt", 582, 40,
+            "e09d7303007a4bd8 a08-p1-dgx-04-c01 mlx5_5 1 > MF0;A09-P1-IBLEAF-04-04:MQM9701/U1:p1"},
            {"mixed-fdr-edr-hdr-lab.txt", 13, 2, "b8599f0300fc6dec   1 > MF0;r-ufm-sw95:MQM8700/U1:p41"},
-           {"hdr-putty-log-head.txt", 256, 17, "43f720300b23c10 SAT111092710037 ibp21s0f0 1 > MF0;sat11-0101-0927-20ib0:MQM8700/U1:p10"},
-           {"hdr-full-flag-superbench.txt", 11, 6, "43f720300e61112 RMD701091906037 ibp11s0f0 1 > MF0;rmd70-0101-0919-12ib0:MQM8700/U1:p9"},
+           {"hdr-putty-log-head.txt", 256, 17,
+            "43f720300b23c10 SAT111092710037 ibp21s0f0 1 > MF0;sat11-0101-0927-20ib0:MQM8700/U1:p10"},
+           {"hdr-full-flag-superbench.txt", 11, 6,
+            "43f720300e61112 RMD701091906037 ibp11s0f0 1 > MF0;rmd70-0101-0919-12ib0:MQM8700/U1:p9"},
            {"qdr-x5.txt", 89, 6, "3048c749cd0001   1 > Voltaire 4036 - 36 QDR ports switch:p4"},
            {"qdr-x5.topology.conf", 89, 6, "0 sl390lin124  0 > S-0008f105002036b4"},
            {"ports-p-test.txt", 3, 2, "506b4b0300cc02a6 p0001 HCA-1 1 > ib-i4l1s01:p35"},
@@ -248,14 +258,17 @@ TEST(SwitchPorts, ImportedEndpointsAreFoundByTheirNames) {
   for (const char* name : {"n1:mlx5_0:2", "N1/mlx5_0", "n1.example.org", "0x11", "n1:mlx5_9", "n2"}) {
     nodes.push_back({.host = name, .ports = {{}}});
   }
-  EXPECT_THAT(joined_with(ports_report, nodes), ElementsAre("Leaf # 1:p14", "Leaf # 1:p13", "Leaf # 1", "Leaf # 1:p13", "-", "-"));
+  EXPECT_THAT(joined_with(ports_report, nodes),
+              ElementsAre("Leaf # 1:p14", "Leaf # 1:p13", "Leaf # 1", "Leaf # 1:p13", "-", "-"));
 }
 
 TEST(SwitchPorts, MapOfHostsGivesEveryPortTheLeafAndNoPort) {
   const std::vector<PortInventory> two{{.device = "mlx5_0"}, {.device = "mlx5_1"}};
-  EXPECT_THAT(joined_with("host,switch,port\nn1.site,a,3\nn2.site,b,4\n", {{.host = "n1", .ports = two}, {.host = "n2.other", .ports = two}}),
+  EXPECT_THAT(joined_with("host,switch,port\nn1.site,a,3\nn2.site,b,4\n",
+                          {{.host = "n1", .ports = two}, {.host = "n2.other", .ports = two}}),
               ElementsAre("a", "a", "-", "-"));
-  EXPECT_THAT(joined_with("SwitchName=a Nodes=H-0000000000000010\n", {{.host = "n1", .ports = {{.device = "mlx4_0", .guid = 0x11}}}}),
+  EXPECT_THAT(joined_with("SwitchName=a Nodes=H-0000000000000010\n",
+                          {{.host = "n1", .ports = {{.device = "mlx4_0", .guid = 0x11}}}}),
               ElementsAre("a"));
 }
 
@@ -276,7 +289,8 @@ TEST(SwitchPorts, EthernetNamesakesStayApartUnlessTheIdIsThePorts) {
   const auto on = [](int chassis, const char* port) {
     return node_hearing("n", {fmt::format("tor [02:00:00:00:00:0{}]", chassis), std::nullopt, port});
   };
-  EXPECT_THAT(joined_with("", {on(1, "e1"), on(2, "e1")}), ElementsAre("tor [02:00:00:00:00:01]:e1", "tor [02:00:00:00:00:02]:e1"));
+  EXPECT_THAT(joined_with("", {on(1, "e1"), on(2, "e1")}),
+              ElementsAre("tor [02:00:00:00:00:01]:e1", "tor [02:00:00:00:00:02]:e1"));
   EXPECT_THAT(joined_with("", {on(1, "e1"), on(2, "e2")}), ElementsAre("tor:e1", "tor:e2"));
 }
 
