@@ -11,6 +11,7 @@
 #include "diagnosis/rates/stages.hpp"
 #include "diagnosis/repair.hpp"
 #include "diagnosis/untested.hpp"
+#include "record/link_evidence.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -182,6 +183,25 @@ std::vector<FlowPlan> wanted_retests(const RunRecord& record) {
   Inquiry inquiry(record, Retesting::possible);
   examine(inquiry);
   return std::move(inquiry.retests);
+}
+
+std::vector<LinkIndex> links_in_question(const RunRecord& record) {
+  constexpr std::size_t most_links = 256;  // each can add some 100 kB to the journal
+  Inquiry inquiry(record, Retesting::over);
+  examine(inquiry);
+  std::set<LinkIndex> links;
+  for (const std::string& id : record.header.settings.only_links) {
+    if (const auto link = link_with_id(record, id); link && links.size() < most_links) {
+      links.insert(*link);
+    }
+  }
+  for (const Blame& blame : inquiry.blames) {
+    if (blame.finding.severity != Severity::note && blame.finding.scope < Scope::network_switch &&
+        links.size() + blame.culprits.size() <= most_links) {
+      links.insert(blame.culprits.begin(), blame.culprits.end());
+    }
+  }
+  return {links.begin(), links.end()};
 }
 
 }  // namespace fabric_probe

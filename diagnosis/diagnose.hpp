@@ -13,4 +13,8 @@ RunResult diagnose(const RunRecord& record);
 /// The flows that would settle what is still open, most useful first. Empty when nothing is.
 std::vector<FlowPlan> wanted_retests(const RunRecord& record);
 
+/// The links that were asked for by name or that the flows so far blame one by one, in ascending order. These are
+/// worth the slow readings that a ticket needs.
+std::vector<LinkIndex> links_in_question(const RunRecord& record);
+
 }  // namespace fabric_probe

@@ -80,7 +80,7 @@ class Probe {
     tell("closing");
     // What was measured stands even if the closing snapshot misses the deadline.
     const Ending ending = runner_.stopped().value_or(surveyed ? Ending::completed : Ending::out_of_time);
-    runner_.take_snapshots(Moment::end);
+    runner_.take_snapshots(Moment::end, runner_.stopped() ? std::vector<LinkIndex>() : links_in_question(record_));
     record_.end = {ending, cluster_.now()};
     tell("closing");
   }

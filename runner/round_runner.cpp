@@ -114,12 +114,16 @@ void RoundRunner::discover() {
   }
 }
 
-void RoundRunner::take_snapshots(Moment moment) {
+void RoundRunner::take_snapshots(Moment moment, const std::vector<LinkIndex>& in_question) {
+  std::vector<SnapshotRequest> requests(lost_.size(), {.closing = moment == Moment::end});
+  for (const LinkIndex link : in_question) {
+    requests[record_.links[link].node].ports_in_question.push_back(record_.links[link].port);
+  }
   std::vector<Call> calls;
   std::vector<NodeIndex> nodes;
   for (NodeIndex node = 0; node < lost_.size(); ++node) {
     if (!lost_[node]) {
-      calls.push_back({node, SnapshotRequest{.closing = moment == Moment::end}});
+      calls.push_back({node, std::move(requests[node])});
       nodes.push_back(node);
     }
   }

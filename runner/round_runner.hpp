@@ -15,7 +15,7 @@ class RoundRunner {
   RoundRunner(Cluster& cluster, RunRecord& record);
 
   void discover();
-  void take_snapshots(Moment moment);
+  void take_snapshots(Moment moment, const std::vector<LinkIndex>& in_question = {});
 
   /// Flows with an end on a lost node are left out.
   void run(const Round& round);

@@ -41,5 +41,6 @@ add_test(NAME alert_rules COMMAND promtool test rules ${CMAKE_CURRENT_SOURCE_DIR
 
 add_subdirectory(fuzz)
 add_subdirectory(bench)
+add_subdirectory(ibsim)
 add_subdirectory(mpi)
 add_subdirectory(operations)
