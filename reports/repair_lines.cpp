@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "record/repair.hpp"
 #include "record/text.hpp"
 
 namespace fabric_probe {
@@ -29,16 +28,19 @@ std::string cable_change_text(const RepairCheck& check) {
 
 }  // namespace
 
+RepairWording wording_of(const RepairCheck& check) {
+  return {.outcome = repair_outcome_text(check.outcome),
+          .earlier = fmt::format("(was {} at {})", name_of(check.earlier.code), to_text(check.earlier.seen)),
+          .cable = cable_change_text(check)};
+}
+
 void write_repair_lines(TerminalText& terminal, const RunResult& result) {
   for (const auto& check : result.repairs) {
-    const EarlierFault& earlier = check->earlier;
+    const RepairWording wording = wording_of(*check);
     terminal.blank_line();
-    terminal.line({{"Repair check", Ink::bold},
-                   {earlier.link, Ink::bold},
-                   repair_outcome_text(check->outcome),
-                   {fmt::format("(was {} at {})", name_of(earlier.code), to_text(earlier.seen))}});
+    terminal.line({{"Repair check", Ink::bold}, {check->earlier.link, Ink::bold}, wording.outcome, {wording.earlier}});
     terminal.paragraph("  ", check->reason);
-    terminal.paragraph("  ", cable_change_text(*check));
+    terminal.paragraph("  ", wording.cable);
   }
 }
 

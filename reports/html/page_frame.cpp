@@ -8,6 +8,7 @@
 
 #include "record/text.hpp"
 #include "reports/headline.hpp"
+#include "reports/repair_lines.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -59,6 +60,13 @@ void put_page_verdict(PageData& data, const RunResult& result, const Headline& h
   data.json().key("finding_count").count(result.findings.size());
   data.key("findings").list(first_page_entries(result.findings), [&](const Finding& finding) {
     put_page_finding(data, finding);
+  });
+  data.key("repairs").list(result.repairs, [&](const auto& check) {
+    const RepairWording wording = wording_of(*check);
+    data.row([&] {
+      data.text(fmt::format("{}: {}", check->earlier.link, wording.outcome.text));
+      data.text(fmt::format("{} {} {}", wording.earlier, check->reason, wording.cable));
+    });
   });
   std::vector<Gap> gaps = result.not_covered;
   std::ranges::stable_partition(gaps, &Gap::expected);

@@ -53,6 +53,11 @@ function findingsSection(jump) {
     growingList(data.findings, data.finding_count, "finding", 6, (finding, at) => findingCard(finding, at, jump)));
 }
 
+function repairsSection() {
+  return data.repairs.length > 0 && section("repairs", "Repair check", null,
+    el("div.list", data.repairs.map(([outcome, reason]) => el("p.gap", el("b", outcome), " ", reason))));
+}
+
 function gapsSection() {
   const gap = ([what, why, expected]) =>
     el("p.gap", el("b", what), expected && el("span.tag.missed", "should have been tested"), " ", why);
@@ -63,7 +68,7 @@ function gapsSection() {
 function showPage(sections, plainTextOpen) {
   const plain = el("details.text", el("summary", "As plain text"), document.getElementById("plain"));
   plain.open = plainTextOpen;
-  document.body.append(el("main", verdictBanner(), sections, gapsSection(), plain,
+  document.body.append(el("main", verdictBanner(), repairsSection(), sections, gapsSection(), plain,
     data.version && el("footer", `fabric-probe ${data.version}`, data.command && el("code", data.command))));
 }
 

@@ -52,7 +52,7 @@ void search_saved_runs(FaultSearch& search, Source source) {
     return;
   }
   std::size_t judged = 0;
-  for (const std::filesystem::path& folder : saved_run_folders(*runs)) {
+  for (const std::filesystem::path& folder : runs_newest_first(*runs)) {
     if (search.wanted.empty() || judged == most_earlier_runs_judged) {
       return;
     }

@@ -42,17 +42,6 @@ std::vector<std::filesystem::directory_entry> folder_entries(const std::filesyst
   return entries;
 }
 
-std::vector<std::filesystem::path> runs_newest_first(const std::filesystem::path& runs) {
-  std::vector<std::filesystem::path> folders;
-  for (const auto& entry : folder_entries(runs)) {
-    if (std::error_code gone; is_run_folder_name(entry.path().filename()) && is_directory(entry.symlink_status(gone))) {
-      folders.push_back(entry.path());
-    }
-  }
-  std::ranges::sort(folders, std::greater());
-  return folders;
-}
-
 bool written_by_a_run(const std::filesystem::directory_entry& entry) {
   std::error_code gone;
   const std::string name = entry.path().filename();
@@ -123,6 +112,17 @@ void RunFolder::clear() const {
 std::optional<std::filesystem::path> default_runs_folder() {
   const auto state = state_folder();
   return state ? std::optional(*state / "runs") : std::nullopt;
+}
+
+std::vector<std::filesystem::path> runs_newest_first(const std::filesystem::path& runs) {
+  std::vector<std::filesystem::path> folders;
+  for (const auto& entry : folder_entries(runs)) {
+    if (std::error_code gone; is_run_folder_name(entry.path().filename()) && is_directory(entry.symlink_status(gone))) {
+      folders.push_back(entry.path());
+    }
+  }
+  std::ranges::sort(folders, std::greater());
+  return folders;
 }
 
 std::optional<std::filesystem::path> latest_run(const std::filesystem::path& runs) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <optional>
+#include <vector>
 
 #include "record/units.hpp"
 
@@ -40,6 +41,8 @@ class RunFolder {
 
 /// Where runs go without --out.
 std::optional<std::filesystem::path> default_runs_folder();
+
+std::vector<std::filesystem::path> runs_newest_first(const std::filesystem::path& runs);
 
 /// The newest run under `runs` that is no longer in progress.
 std::optional<std::filesystem::path> latest_run(const std::filesystem::path& runs);

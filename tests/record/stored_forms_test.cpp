@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "record/journal.hpp"
+#include "record/local_state.hpp"
 #include "record/messages.hpp"
 #include "record/stored_files.hpp"
 #include "record/text.hpp"
@@ -84,6 +85,14 @@ TEST(StoredSamples, PortHistoryOfVersion1OpensWhole) {
   std::ostringstream out;
   write_port_history(out, ports);
   expect_all_values_kept(stored_sample("port-history-v1.json"), out.str());
+}
+
+TEST(StoredSamples, LocalStateOfVersion1OpensWhole) {
+  const LocalState state = read_local_state(source_path("tests/record/samples/local-state-v1.json"));
+  EXPECT_EQ(state.events.at(0).kind, LocalEventKind::flap);
+  std::ostringstream out;
+  write_local_state(out, state);
+  expect_all_values_kept(stored_sample("local-state-v1.json"), out.str());
 }
 
 TEST(StoredForms, SimulationIsNamedOnTheFirstLineOfEveryFile) {

@@ -87,6 +87,11 @@ class Page(ProgramCase):
         self.assertRegex(self.text("#pairs .readout"), r"^n4:mlx5_1:1 → n5:mlx5_1:1")
         self.assertTrue(self.browser.call("Page.printToPDF")["data"].startswith("JVBER"))
 
+    def test_check_after_repair_stands_under_the_verdict(self):
+        earlier = self.simulate(LOSSY, out="earlier")
+        self.open_run(flags=("--link", LOSSY["link"], "--since", earlier))
+        self.assertIn("n5:mlx5_1:1: fixed (was lossy at ", self.text("#repairs"))
+
     def test_each_kind_of_fault_marks_its_own_hop(self):
         for fault, marked in [({"kind": "switch", "switch": "leaf1-1", "value": 0.5}, r"^(Switch ?)+$"),
                               ({"kind": "pcie-width", "link": "n5:mlx5_1:1", "hop": "adapter"}, r"^(32 GT/s x8 ?)+$"),

@@ -8,6 +8,7 @@ import csv
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -69,6 +70,12 @@ class ResultSchema(unittest.TestCase):
         self.assertEqual(printed, json.loads((self.folder / "run/result.json").read_text()))
         self.assertEqual(printed, self.valid_result("report", self.folder / "run"))
 
+    def test_check_after_repair(self):
+        self.simulate([{"kind": "down", "link": "n2:mlx5_1:1"}])
+        earlier = (self.folder / "run").rename(self.folder / "earlier")
+        (check,) = self.simulate([], "--link", "n2:mlx5_1:1", "--since", earlier)["repairs"]
+        self.assertEqual((check["earlier_code"], check["outcome"]), ("down", "fixed"))
+
     def test_nightly_simulation_has_its_further_figures(self):
         links = self.simulate([], "--profile", "nightly")["links"]
         self.assertTrue(any(link["by_size"] for link in links))
@@ -91,6 +98,10 @@ class ResultSchema(unittest.TestCase):
         result = self.valid_result("optics", ROOT / "tests/fuzz/seeds/optics/mlxlink.txt")
         self.assertEqual((result["verdict"], result["module"]["rx_dbm"]), ("fault", [1.2, 1.0, -2.5, 0.9]))
         self.assertEqual(self.run_program("optics", ROOT / "CMakeLists.txt").returncode, 64)
+
+    def test_the_manual_explains_every_code(self):
+        rows = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
+        self.assertCountEqual(rows, SCHEMA["$defs"]["finding"]["properties"]["code"]["enum"])
 
     def test_schema_refuses_a_zero_for_the_unmeasured_and_a_missing_key(self):
         jsonschema.Draft202012Validator.check_schema(SCHEMA)
