@@ -5,6 +5,7 @@
 #include "probes/node_at_rest.hpp"
 #include "runner/command.hpp"
 #include "runner/console.hpp"
+#include "runner/metrics_file.hpp"
 #include "runner/options/places.hpp"
 #include "runner/print_result.hpp"
 #include "runner/run/clock.hpp"
@@ -32,8 +33,8 @@ CommandSyntax local_syntax() {
           "  fabric-probe local\n"
           "  fabric-probe local --expect-ports 8 --expect-gbps 400\n"
           "  fabric-probe local --baseline accepted.json --slurm reason"};
-  for (const auto& more :
-       {output_flags(), setting_flags({"config", "baseline", "expect-gbps", "expect-ports", "hca", "sysfs"})}) {
+  for (const auto& more : {output_flags(), setting_flags({"config", "baseline", "expect-gbps", "expect-ports", "hca",
+                                                          "metrics", "sysfs"})}) {
     syntax.flags.insert(syntax.flags.end(), more.begin(), more.end());
   }
   return syntax;
@@ -67,8 +68,9 @@ RunRecord discover_local_node(const Configuration& configuration) {
   check_sysfs_tree(discovery.sysfs_root);
   RunRecord record{.header = {.tool_version = FABRIC_PROBE_VERSION,
                               .settings = {.discovery = discovery},
-                              .thresholds = configuration.thresholds,
-                              .baseline = baseline_for(Source::measured, configuration)}};
+                              .thresholds = configuration.thresholds}};
+  // Not in the braces: GCC 12 destroys a nested aggregate twice when a later initialiser throws.
+  record.header.baseline = baseline_for(Source::measured, configuration);
   NodeInventory& node = record.nodes.emplace_back(discover_node(discovery, process_environment()));
   infer_gpu_access(discovery.sysfs_root, node);
   if (record.header.baseline) {
@@ -110,6 +112,9 @@ ExitCode local_command(Arguments arguments) {
   RunRecord record = discover_local_node(configuration);
   RunResult result = read_and_judge_local_node(line, record);
   result.elapsed = stopwatch.elapsed();
+  if (configuration.metrics) {
+    export_metrics(*configuration.metrics, result);
+  }
   return print_result(result, style);
 }
 

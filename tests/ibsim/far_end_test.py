@@ -129,7 +129,7 @@ class Ibsim(unittest.TestCase):
 
     def test_a_switch_that_falls_silent_is_not_covered_and_fails_nothing(self):
         self.addCleanup(self.console, 'Error "leaf2" 0')
-        table, report = self.probe("n2", [], lambda: self.console('Error "leaf2" 1'))
+        table, report = self.probe("n2", [], lambda: self.console('Error "leaf2" 100'))
 
         self.assertEqual(report["verdict"], "healthy")
         self.assertRegex(table, "switch-side counters of mlx5_0:1 .* the switch did not answer")

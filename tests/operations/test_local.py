@@ -130,7 +130,8 @@ class Local(ScratchCase):
 
     @unittest.skipUnless(CAPTURED.is_dir(), "the captured sysfs trees are not beside this checkout")
     def test_captured_dgx_faults_are_named(self):
-        for name, expected in {"good": [], "ib_intf_bad_rate": ["low-rate"], "stuck_ib_intf": ["down"]}.items():
+        answers = {"good": [], "ib_intf_bad_rate": ["low-rate"], "stuck_ib_intf": ["down", "down"]}
+        for name, expected in answers.items():
             with self.subTest(name):
                 tree = self.folder / name
                 for path, text in json.loads((CAPTURED / f"gcm-dgx-a100/learn_{name}.json").read_text()).items():

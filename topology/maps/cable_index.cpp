@@ -60,7 +60,7 @@ CableIndex::CableIndex(const FabricMap& map) {
     if (cable.port_guid != 0) {
       by_guid_.emplace(cable.port_guid, &cable);
     }
-    if (!cable.host.empty() || cable.port_guid == 0) {
+    if (!cable.host.empty() || (cable.port_guid == 0 && !cable.device.empty())) {
       by_host_[to_lower(cable.host)].push_back(&cable);
     }
   }

@@ -233,7 +233,7 @@ TEST(Triage, EachKindOfLineGivesItsCause) {
        "[rank1]: DistNetworkError: The client socket has timed out after 60s while trying to connect to (n1, "
        "29500).\n"},
       {"flapping:n2", warns("NET/IB : mlx5_0:1 Got non-fatal async event: port error(10)") + gave_up_on(2, {1, 3})},
-      {"pcie-errors:n2", corrected + corrected + corrected},
+      {"unattributed: pcie-errors:n2", corrected + corrected + corrected},  // corrected errors stop no job
       {"unattributed:", corrected},
       {"gpu-error:n2", kernel_says(2, "NVRM: Xid (PCI:0000:cb:00): 79, pid=1") +
                            "RuntimeError: CUDA error: unspecified launch failure\n"},
