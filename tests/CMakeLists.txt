@@ -35,12 +35,19 @@ fp_add_tests(runner fp_doubles fp_runner nlohmann_json::nlohmann_json)
 find_program(FABRIC_PROBE_PYTHON python3 HINTS /usr/bin REQUIRED)
 add_test(NAME result_schema COMMAND ${FABRIC_PROBE_PYTHON} -B
          ${CMAKE_CURRENT_SOURCE_DIR}/reports/check_result_schema.py $<TARGET_FILE:fabric-probe>)
+
+add_subdirectory(fuzz)
+add_subdirectory(mpi)
+
+# The rest times the product, or runs it beside other programs. None of it gains from a sanitizer.
+if(FABRIC_PROBE_SANITIZE)
+  return()
+endif()
+
 add_test(NAME pages COMMAND ${FABRIC_PROBE_PYTHON} -B
          ${CMAKE_CURRENT_SOURCE_DIR}/reports/check_pages.py $<TARGET_FILE:fabric-probe>)
 add_test(NAME alert_rules COMMAND promtool test rules ${CMAKE_CURRENT_SOURCE_DIR}/reports/alerts_test.yml)
 
-add_subdirectory(fuzz)
 add_subdirectory(bench)
 add_subdirectory(ibsim)
-add_subdirectory(mpi)
 add_subdirectory(operations)

@@ -1,8 +1,4 @@
-# The installed product, and the examples of configs/ under the real schedulers. None of it gains from a sanitizer.
-if(FABRIC_PROBE_SANITIZE)
-  return()
-endif()
-
+# The installed product, and the examples of configs/ under the real schedulers.
 foreach(name examples local package slurm)
   add_test(NAME ${name} COMMAND ${FABRIC_PROBE_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   set_tests_properties(${name} PROPERTIES
