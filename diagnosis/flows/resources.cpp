@@ -65,8 +65,9 @@ void report_shortage(Inquiry& inquiry, FailureCause cause, FindingCode code, std
              return std::ranges::count(finding.hosts, host) > 0;
            });
   });
-  blame.culprits.assign(links.begin(), links.end());
-  inquiry.explain(blame.culprits);
+  // Queue pairs run out on an adapter, but locked memory on a host, whose links only suffer from it.
+  (cause == FailureCause::memlock ? blame.affected : blame.culprits).assign(links.begin(), links.end());
+  inquiry.explain(blame.links());
   finding.scope = links.size() == 1 && cause != FailureCause::memlock ? Scope::link : Scope::node;
   finding.summary = fmt::format(
       "{} could not be tested: {}",

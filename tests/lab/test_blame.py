@@ -91,7 +91,7 @@ class Configuration(LabCase):
         self.lab.fault("memlock", "n2")
         probe = self.probe()
 
-        statuses = ok_except("untested", *links_of(["n2"]))
+        statuses = ok_except("affected", *links_of(["n2"]))
         self.assert_outcome(probe, "incomplete", [Blame("memlock", "node", "suspect")], statuses)
         finding = probe.report.findings[0]
         self.assertEqual((finding["hosts"], finding["class"]), (["n2"], "config"))

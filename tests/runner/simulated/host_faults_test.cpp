@@ -116,7 +116,9 @@ TEST(SimulatedLimits, EightMebibytesOfLockedMemoryIsANote) {
 
 TEST(SimulatedLimits, TooLittleLockedMemoryEvenForSmallBuffers) {
   const RunResult result = judge_scenario(small_cluster(R"({"kind": "memlock", "host": "n5"})"));
-  EXPECT_TRUE(only_finding_is(result, untestable_answer(FindingCode::memlock)));
+  ASSERT_TRUE(only_finding_is(result, untestable_answer(FindingCode::memlock)));
+  EXPECT_TRUE(result.findings[0].links.empty());
+  EXPECT_EQ(links_with(result, LinkStatus::affected), 4U);
   EXPECT_EQ(links_with(result, LinkStatus::ok), 44U);
 }
 
