@@ -98,17 +98,47 @@ std::string stream_log_entry(archive* source, logs::LogReader& reader) {
   return status == ARCHIVE_EOF ? "" : archive_trouble(source);
 }
 
-void stream_log(const LogPath& path, logs::LogReader& reader) {
-  const LogArchive owner(archive_read_new(), archive_read_free);
-  archive* const source = owner.get();
-  if (source == nullptr) {
+/// Reads one stream, compressed or not.
+LogArchive new_log_archive() {
+  LogArchive owner(archive_read_new(), archive_read_free);
+  if (!owner) {
     throw std::bad_alloc();
   }
   for (const auto support :
        {archive_read_support_filter_gzip, archive_read_support_filter_xz, archive_read_support_filter_zstd,
         archive_read_support_filter_bzip2, archive_read_support_format_raw, archive_read_support_format_empty}) {
-    support(source);
+    support(owner.get());
   }
+  return owner;
+}
+
+la_ssize_t read_member_block(archive* member, void* outer, const void** block) {
+  std::size_t size = 0;
+  la_int64_t offset = 0;
+  auto* const source = static_cast<archive*>(outer);
+  const int status = archive_read_data_block(source, block, &size, &offset);
+  if (status != ARCHIVE_OK && status != ARCHIVE_EOF) {
+    archive_copy_error(member, source);
+    return ARCHIVE_FATAL;
+  }
+  return status == ARCHIVE_OK ? static_cast<la_ssize_t>(size) : 0;
+}
+
+/// A bundle holds rotated logs, which are compressed in their turn.
+std::string stream_member(archive* source, logs::LogReader& reader) {
+  const LogArchive member = new_log_archive();
+  archive_entry* entry = nullptr;
+  int status = archive_read_open(member.get(), source, nullptr, read_member_block, nullptr);
+  status = status >= ARCHIVE_WARN ? archive_read_next_header(member.get(), &entry) : status;
+  if (status == ARCHIVE_EOF) {
+    return "";
+  }
+  return status >= ARCHIVE_WARN ? stream_log_entry(member.get(), reader) : archive_trouble(member.get());
+}
+
+void stream_log(const LogPath& path, logs::LogReader& reader) {
+  const LogArchive owner = new_log_archive();
+  archive* const source = owner.get();
   // By name only: a log that starts with zeros, as one does after a crash or rotation, looks like an empty archive.
   if (path.name.find(".tar") != std::string::npos || path.name.ends_with(".tgz")) {
     archive_read_support_format_tar(source);
@@ -127,9 +157,9 @@ void stream_log(const LogPath& path, logs::LogReader& reader) {
     refuse_too_many_logs(name, reader.facts().files.size());
     reader.begin_file(is_member ? name + "/" + std::string(archive_entry_pathname(entry)).substr(0, 256) : name,
                       path.named_by_user && !is_member);
-    const std::string damage = stream_log_entry(source, reader);
+    const std::string damage = is_member ? stream_member(source, reader) : stream_log_entry(source, reader);
     reader.end_file(damage);
-    if (!damage.empty()) {
+    if (!damage.empty() && (!is_member || archive_errno(source) != 0)) {
       return;
     }
   }

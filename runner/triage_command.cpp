@@ -6,6 +6,7 @@
 #include "reports/redaction.hpp"
 #include "runner/command.hpp"
 #include "runner/log_files.hpp"
+#include "runner/options/chosen_map.hpp"
 #include "runner/print_result.hpp"
 #include "runner/run/saved_runs.hpp"
 
@@ -29,7 +30,7 @@ CommandSyntax triage_syntax() {
           "  fabric-probe triage job-logs/ dmesg-n4.txt --run runs/monday\n"
           "  journalctl -k | fabric-probe triage -\n"
           "  fabric-probe triage steps.csv --format json --redact"};
-  for (const auto& more : {output_flags()}) {
+  for (const auto& more : {output_flags(), setting_flags({"config", "fabric-map", "node-name-map"})}) {
     syntax.flags.insert(syntax.flags.end(), more.begin(), more.end());
   }
   return syntax;
@@ -54,6 +55,9 @@ ExitCode triage_command(Arguments arguments) {
   }
   const auto run = line.has("run") ? std::optional(read_journal(journal_of(line.value("run")))) : std::nullopt;
   options.run = run ? &*run : nullptr;
+  if (auto file = read_chosen_map(configure(line))) {
+    options.map = std::move(file->map);
+  }
 
   logs::LogReader reader;
   read_log_files(line.operands(), reader);

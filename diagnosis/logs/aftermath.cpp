@@ -175,6 +175,10 @@ Cause unattributed_failure(Job& job, const Clues& clues) {
 void explain_aftermath(Job& job, Causes& causes) {
   Clues rest =
       clues_where(job.all_unused(), [](const Clue& clue) { return aftermath_step(clue) != AftermathStep::harmless; });
+  // PyTorch puts the rank only before an exception that nothing caught.
+  if (rest.empty()) {
+    rest = clues_where(job.unused({Sign::traceback}), [](const Clue& clue) { return clue.event->rank.has_value(); });
+  }
   const bool only_exits =
       std::ranges::all_of(rest, [](const Clue* clue) { return aftermath_step(*clue) == AftermathStep::exit; });
   const Clues cancelled = job.unused({Sign::cancelled});
@@ -195,7 +199,7 @@ void explain_aftermath(Job& job, Causes& causes) {
   }
   if (const Clues warnings = job.unused({Sign::other_warning}); causes.empty() && !warnings.empty()) {
     job.gaps.push_back(
-        {"NCCL warnings of no known kind", "no failure follows them; the first is " + job.quote(*warnings.front())});
+        {"warnings of no known consequence", "no failure follows them; the first is " + job.quote(*warnings.front())});
   }
 }
 

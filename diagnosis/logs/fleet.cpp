@@ -34,7 +34,7 @@ void add_fleet_cause(const Job& job, const std::vector<const Incident*>& members
       std::ranges::all_of(members, [&](const Incident* member) { return member->lead().device == device; })) {
     cause.finding.part = device;
   }
-  if (cause.finding.code == FindingCode::pcie_errors) {
+  if (cause.needs_probe) {
     for (const Clue* clue : clues_where(clues, [](const Clue& one) { return !one.own.host.empty(); })) {
       cause.worth_probing.insert(clue->own);
       if (!clue->own.port.empty()) {

@@ -13,8 +13,8 @@
 namespace fabric_probe::logs {
 namespace {
 
-// Wide enough for any two time zones and the longest usual time-out.
-constexpr std::chrono::hours longest_cause_to_failure{30};
+// One log may be in UTC and another in local time, up to 14 hours apart; and a time-out may take 2 hours.
+constexpr std::chrono::hours longest_cause_to_failure{16};
 constexpr std::chrono::days log_year{366};
 
 bool is_network_failure(Sign sign) {
@@ -24,8 +24,9 @@ bool is_network_failure(Sign sign) {
 
 bool is_kernel_sign(Sign sign) {
   return sign == Sign::port_down || sign == Sign::port_up || sign == Sign::pcie_corrected ||
-         sign == Sign::pcie_uncorrected || sign == Sign::xid || sign == Sign::gpu_hardware_error ||
-         sign == Sign::host_memory_full || sign == Sign::kernel_crash || sign == Sign::kernel_lockup;
+         sign == Sign::pcie_uncorrected || sign == Sign::adapter_failed || sign == Sign::xid ||
+         sign == Sign::gpu_hardware_error || sign == Sign::host_memory_full || sign == Sign::kernel_crash ||
+         sign == Sign::kernel_lockup;
 }
 
 bool is_log_word(std::string_view word) {
@@ -108,7 +109,7 @@ std::string Job::host_in_file_name(const std::string& path) const {
     }
   }
   const std::string_view file = std::string_view(path).substr(file_start);
-  const std::string in_file = host_beside_log_words(file);
+  std::string in_file = host_beside_log_words(file);
   if (!in_file.empty() || !is_log_word(until(file, ".")) || file_start == 0 || facts.files.size() < 2) {
     return in_file;
   }
@@ -187,6 +188,9 @@ void Job::place_peer(Clue& clue) const {
 
 void Job::note_failure(const Clue& clue) {
   const LogEvent& event = *clue.event;
+  if (event.sign == Sign::process_killed || event.sign == Sign::process_failed || event.sign == Sign::traceback) {
+    exited_hosts_.insert(clue.own.host);
+  }
   if (is_network_failure(event.sign) || event.sign == Sign::job_error) {
     complaining_hosts_.insert(clue.own.host);
     first_failures_.try_emplace(event.quote.file, event.quote.line);

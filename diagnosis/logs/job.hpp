@@ -61,6 +61,8 @@ class Job {
   const std::set<std::string>& silent_hosts() const { return silent_hosts_; }
   std::set<std::string> hosts_in_file_names() const { return {host_of_file_name_.begin(), host_of_file_name_.end()}; }
   bool is_silent(const std::string& host) const { return !complaining_hosts_.contains(host); }
+  /// A traceback or the launcher shows a process ending there.
+  bool has_exited(const std::string& host) const { return exited_hosts_.contains(host); }
   bool has_failed() const { return !first_failures_.empty(); }
   bool has_address(const std::string& host) const { return addressed_hosts_.contains(host); }
   /// Whether a time-out or a network error stands before it in its file.
@@ -87,6 +89,7 @@ class Job {
   std::vector<std::string> host_of_file_name_;
   std::set<std::string> silent_hosts_;
   std::set<std::string> complaining_hosts_;
+  std::set<std::string> exited_hosts_;
   std::set<std::string> addressed_hosts_;
   std::map<std::size_t, std::uint64_t> first_failures_;  // the line, by file
   std::optional<LogTime> failure_time_;

@@ -1,6 +1,7 @@
 #include "diagnosis/logs/job_lines.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "diagnosis/logs/line_prefix.hpp"
 #include "diagnosis/logs/line_text.hpp"
@@ -122,6 +123,14 @@ void read_connect_failure(std::string_view text, LogEvent& event) {
   event.detail = has(text, "refused") || has(text, "exceeded retries") ? "refused" : "";
 }
 
+/// Trainers and batch-size finders log an out-of-memory error that they caught. One that ends the job is raised.
+bool was_caught(const LogLine& line) {
+  const std::string text = to_lower(line.prefix()) + to_lower(line.message());
+  return !has(text, "nccl warn") &&
+         std::ranges::any_of(std::to_array({"warning", "with exception", "trying ", "retry", "recover"}),
+                             [&](std::string_view word) { return has(text, word); });
+}
+
 void set_event_host(FactKeeper& keeper, std::string_view name, LogEvent& event) {
   if (const HostFacts* const host = keeper.job_host(name)) {
     event.host = host_key(host->name);
@@ -168,6 +177,9 @@ void read_nccl_info(FactKeeper& keeper, const LogLine& line, HostFacts& host, st
 
 bool read_job_failure(FactKeeper& keeper, const LogLine& line, LogEvent& event) {
   const std::string_view text = line.message();
+  if (event.sign == Sign::gpu_memory_full && was_caught(line)) {
+    event.sign = Sign::other_warning;
+  }
   switch (event.sign) {
     case Sign::completion_error:
       return read_completion(text, event);
@@ -212,7 +224,7 @@ bool read_job_failure(FactKeeper& keeper, const LogLine& line, LogEvent& event) 
       event.number = static_cast<std::int64_t>(std::hash<std::string>()(event.detail) >> 1);
       return true;
     case Sign::job_error:
-      return !text.starts_with("NCCL error") || !has(text, "handling");
+      return (!text.starts_with("NCCL error") || !has(text, "handling")) && !has(text, "driver shutting down");
     default:
       return true;
   }

@@ -8,6 +8,7 @@
 #include "diagnosis/logs/line_text.hpp"
 #include "diagnosis/logs/signatures.hpp"
 #include "record/pci.hpp"
+#include "record/text.hpp"
 
 namespace fabric_probe::logs {
 namespace {
@@ -63,10 +64,17 @@ bool read_gpu_error(const LogLine& line, LogEvent& event) {
     const std::string_view place = until(after(text, "("), ")");
     event.device = pci_named(place.starts_with("PCI:") ? place.substr(4) : place);
     event.number = leading_number(after(text, "): ")).value_or(0);
+    event.detail = has(text, " Nonfatal") ? "nonfatal" : "";
     return event.sign == Sign::xid ? event.number > 0 : has(text, ", Fatal");
   }
   event.device = pci_named(until(after(line.prefix(), has(line.prefix(), "GPU at ") ? "GPU at " : "NVRM: GPU "), " "));
   return true;
+}
+
+/// The driver's health poll: the firmware has raised a fatal sensor, or its heartbeat has stopped.
+bool read_adapter_failure(const LogLine& line, LogEvent& event) {
+  event.device = pci_named(until(after_rdma_driver(line.prefix()), " "));
+  return has(line.message(), "Fatal error") || has(line.message(), "health compromised");
 }
 
 /// Those of the handlers, which every trace has.
@@ -81,7 +89,8 @@ bool is_common_frame(std::string_view function) {
 
 bool KernelLines::reads(Sign sign) {
   return sign == Sign::port_down || sign == Sign::port_up || sign == Sign::pcie_corrected || sign == Sign::xid ||
-         sign == Sign::gpu_hardware_error || sign == Sign::kernel_crash || sign == Sign::kernel_lockup;
+         sign == Sign::adapter_failed || sign == Sign::gpu_hardware_error || sign == Sign::kernel_crash ||
+         sign == Sign::kernel_lockup;
 }
 
 void KernelLines::read_failure(const LogLine& line, LogEvent event) {
@@ -91,11 +100,43 @@ void KernelLines::read_failure(const LogLine& line, LogEvent event) {
     }
     return;
   }
-  const bool is_port = event.sign == Sign::port_down || event.sign == Sign::port_up;
-  if (is_port                              ? read_port_change(line, event)
-      : event.sign == Sign::pcie_corrected ? read_pcie_error(line, event)
-                                           : read_gpu_error(line, event)) {
+  if (read_device_failure(line, event)) {
     keeper_.add(std::move(event), line);
+  }
+}
+
+bool KernelLines::read_device_failure(const LogLine& line, LogEvent& event) {
+  switch (event.sign) {
+    case Sign::port_down:
+    case Sign::port_up:
+      return read_port_change(line, event);
+    case Sign::pcie_corrected:
+      return line.message().starts_with('[') ? read_firmware_report(line, event) : read_pcie_error(line, event);
+    case Sign::adapter_failed:
+      return read_adapter_failure(line, event);
+    default:
+      return read_gpu_error(line, event);
+  }
+}
+
+/// Where the platform's firmware handles errors first, one line gives the severity and a later one the PCIe device.
+bool KernelLines::read_firmware_report(const LogLine& line, LogEvent& event) {
+  const std::string_view text = trim(after(line.message(), "]: "));
+  if (text.starts_with("event severity: fatal") || text.starts_with("event severity: recoverable")) {
+    reporting_uncorrected_.insert(event.host);
+  } else if (text.starts_with("event severity: ")) {
+    reporting_uncorrected_.erase(event.host);
+  } else if (text.starts_with("device_id: ")) {
+    event.device = pci_named(after(text, ": "));
+    event.sign = reporting_uncorrected_.contains(event.host) ? Sign::pcie_uncorrected : Sign::pcie_corrected;
+  }
+  return !event.device.empty();
+}
+
+void KernelLines::note_boot(const std::string& host) {
+  shutting_down_.erase(host);
+  for (auto port = ports_trained_.lower_bound({host, ""}); port != ports_trained_.end() && port->first == host;) {
+    port = ports_trained_.erase(port);
   }
 }
 
@@ -108,6 +149,7 @@ void KernelLines::read_adapter_message(const LogLine& line, const std::string& h
   }
   if (const auto time = has(rest, "firmware version") ? wall_time(line.prefix()) : std::nullopt) {
     driver_loaded_[host] = *time;
+    note_boot(host);
   }
 }
 
@@ -131,7 +173,7 @@ bool KernelLines::read_port_change(const LogLine& line, LogEvent& event) {
   if (text.starts_with("Cable")) {
     event.device = pci_named(until(of_driver, " "));
     event.number = 1;
-    return !event.device.empty() && !is_bring_up(line, event);
+    return !event.device.empty() && !is_planned(line, event);
   }
   if (const std::size_t at = prefix.rfind(": Port: "); at != std::string_view::npos) {  // "mlx5_0: Port: 1 Link DOWN"
     name = last_word(prefix.substr(0, at));
@@ -144,16 +186,24 @@ bool KernelLines::read_port_change(const LogLine& line, LogEvent& event) {
     event.device = name;
     event.number = carrier ? 3 : 4;
     if (carrier) {
-      return is_interface_name(name);
+      return is_interface_name(name) && !shutting_down_.contains(event.host);
     }
   }
-  return is_interface_name(name) && !is_bring_up(line, event);
+  return is_interface_name(name) && !is_planned(line, event);
 }
 
-/// A driver reports "down" when it opens a port that has not trained yet.
-bool KernelLines::is_bring_up(const LogLine& line, const LogEvent& event) {
-  if (ports_seen_.size() >= most_ports_followed || !ports_seen_.emplace(event.host, event.device).second ||
-      event.sign != Sign::port_down) {
+/// A driver reports "down" when it opens a port that has not trained yet, and when it closes one.
+bool KernelLines::is_planned(const LogLine& line, const LogEvent& event) {
+  if (event.sign == Sign::port_up) {
+    if (ports_trained_.size() < most_ports_followed) {
+      ports_trained_.emplace(event.host, event.device);
+    }
+    return false;
+  }
+  if (shutting_down_.contains(event.host)) {
+    return true;
+  }
+  if (ports_trained_.contains({event.host, event.device})) {
     return false;
   }
   if (const auto since_boot = uptime(line.prefix())) {

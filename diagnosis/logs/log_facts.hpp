@@ -30,6 +30,7 @@ enum class Sign {
   port_up,
   pcie_corrected,  // likewise
   pcie_uncorrected,
+  adapter_failed,
   xid,  // its number
   gpu_hardware_error,
   gpu_program_error,
@@ -118,6 +119,7 @@ struct LogFile {
   bool recognised = false;
   std::set<std::string> hosts;  // the first two that announce themselves in it
   std::string damage;           // why its end could not be read
+  std::string torn_row;         // why the last row of its step timings was left out
 };
 
 using HostAndName = std::pair<std::string, std::string>;

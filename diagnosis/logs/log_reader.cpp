@@ -30,6 +30,8 @@ class LogReader::OpenFile {
     splitter_.finish();
     if (steps_) {
       steps_->finish();
+    } else if (bad_header_ && !keeper_.file().recognised) {
+      throw InputError(*bad_header_);
     }
   }
 
@@ -40,11 +42,8 @@ class LogReader::OpenFile {
       steps_->read({text, 0, number});
       return;
     }
-    if (++pieces_ <= most_lines_before_header) {
-      if (const auto columns = step_columns({text, 0, number}, keeper_.file().name)) {
-        steps_.emplace(keeper_, *columns);
-        return;
-      }
+    if (++pieces_ <= most_lines_before_header && opens_step_table({text, 0, number})) {
+      return;
     }
     PhraseMatch match = match_phrases(text);
     while (match.next_nccl_at) {
@@ -54,6 +53,17 @@ class LogReader::OpenFile {
       match = match_phrases(text);
     }
     read_message(text, match, number);
+  }
+
+  bool opens_step_table(const LogLine& line) {
+    try {
+      if (const auto columns = step_columns(line, keeper_.file().name)) {
+        steps_.emplace(keeper_, *columns);
+      }
+    } catch (const InputError& error) {
+      bad_header_ = error;  // jobs print other tables of ranks, so only the rest of the file can tell
+    }
+    return steps_.has_value();
   }
 
   std::size_t glued_message_start(std::string_view text, const PhraseMatch& match) {
@@ -174,8 +184,13 @@ class LogReader::OpenFile {
       const std::string host = logging_host(line.text);
       if (phrase.topic == Topic::adapter_message) {
         kernel_.read_adapter_message(line, host);
-      } else if (phrase.topic == Topic::kernel_version && !host.empty()) {
-        keeper_.host(host)->kernel = until(value.substr(0, 64), " ");
+      } else if (phrase.topic == Topic::shutdown) {
+        kernel_.note_shutdown(host);
+      } else if (phrase.topic == Topic::kernel_version) {
+        kernel_.note_boot(host);
+        if (HostFacts* const known = keeper_.host(host)) {
+          known->kernel = until(value.substr(0, 64), " ");
+        }
       }
     }
   }
@@ -189,6 +204,7 @@ class LogReader::OpenFile {
   FactKeeper& keeper_;
   KernelLines kernel_;
   std::optional<StepRows> steps_;
+  std::optional<InputError> bad_header_;
   std::uint64_t pieces_ = 0;
   std::string report_host_;  // of the entry of torchrun's failure report that is being read
   LineSplitter splitter_{[this](std::string_view text, std::uint64_t number) { read_line(text, number); }};

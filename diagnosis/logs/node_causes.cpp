@@ -46,6 +46,9 @@ XidMeaning gpu_error_meaning(const LogEvent& event) {
     return event.sign == Sign::gpu_program_error ? XidMeaning{0, XidKind::program, "a CUDA kernel failed"}
                                                  : XidMeaning{0, XidKind::hardware, "a memory, NVLink or bus error"};
   }
+  if (event.detail == "nonfatal") {
+    return {static_cast<int>(event.number), XidKind::advisory, "an error that the driver calls non-fatal"};
+  }
   const auto* const known = std::ranges::find(xid_meanings, event.number, &XidMeaning::number);
   return known != xid_meanings.end()
              ? *known
@@ -71,9 +74,10 @@ void find_pcie_errors(Job& job, Causes& causes) {
     return cause;
   };
   std::vector<Incident> uncorrected = incidents_of(job.unused({Sign::pcie_uncorrected}));
-  take_consequences(
-      uncorrected, clues_where(job.unused({Sign::xid, Sign::gpu_hardware_error, Sign::port_down, Sign::pcie_corrected}),
-                               [](const Clue& clue) { return clue.sign() != Sign::xid || clue.event->number == 79; }));
+  take_consequences(uncorrected,
+                    clues_where(job.unused({Sign::xid, Sign::gpu_hardware_error, Sign::adapter_failed, Sign::port_down,
+                                            Sign::pcie_corrected}),
+                                [](const Clue& clue) { return clue.sign() != Sign::xid || clue.event->number == 79; }));
   add_fleet_causes(job, uncorrected, describe, causes);
 
   std::vector<Incident> corrected = incidents_of(job.unused({Sign::pcie_corrected}));
@@ -92,6 +96,21 @@ void find_pcie_errors(Job& job, Causes& causes) {
                         "too few to judge; the first is " + job.quote(*few.front())});
   }
   add_fleet_causes(job, corrected, describe, causes);
+}
+
+void find_adapter_failures(Job& job, Causes& causes) {
+  std::vector<Incident> incidents = incidents_of(job.unused({Sign::adapter_failed}));
+  take_consequences(incidents, job.unused({Sign::port_down}));
+  add_fleet_causes(
+      job, incidents,
+      [](const Incident&, const std::string& where) {
+        Cause cause = node_cause(FindingCode::down, CauseClass::hardware, Reach::ports,
+                                 fmt::format("An adapter's firmware failed on {}.", where),
+                                 "Keep the driver's health lines for the vendor, and power-cycle the host.");
+        cause.needs_probe = true;
+        return cause;
+      },
+      causes);
 }
 
 Cause describe_gpu_error(const Incident& first, const std::string& where) {
@@ -115,7 +134,7 @@ void find_gpu_errors(Job& job, Causes& causes) {
   Clues clues =
       clues_where(job.unused({Sign::xid, Sign::gpu_hardware_error, Sign::gpu_program_error}), [&](const Clue& clue) {
         return gpu_error_meaning(*clue.event).kind != XidKind::cleanup &&
-               !(clue.sign() == Sign::gpu_program_error && job.follows_a_failure(clue));
+               (clue.sign() != Sign::gpu_program_error || !job.follows_a_failure(clue));
       });
   std::ranges::stable_sort(clues, {}, [&](const Clue* clue) {
     return std::tuple(!job.why_unrelated(*clue).empty(), gpu_error_meaning(*clue->event).kind, clue->sign());
@@ -233,6 +252,7 @@ void find_exhausted_limits(Job& job, Causes& causes) {
 
 void find_node_causes(Job& job, Causes& causes) {
   find_pcie_errors(job, causes);
+  find_adapter_failures(job, causes);
   find_gpu_errors(job, causes);
   find_memory_exhaustion(job, causes);
   find_kernel_crashes(job, causes);

@@ -136,8 +136,9 @@ Cause start_peer_cause(const Job& job, const PeerFailure& kind, const Clues& fai
 }
 
 void note_silence(const Job& job, Cause& cause) {
-  if (!cause.hosts.empty() &&
-      std::ranges::all_of(cause.hosts, [&](const std::string& host) { return job.is_silent(host); })) {
+  if (!cause.hosts.empty() && std::ranges::all_of(cause.hosts, [&](const std::string& host) {
+        return job.is_silent(host) && !job.has_exited(host);
+      })) {
     cause.finding.evidence.push_back(fmt::format("{} wrote no error", job.names(cause.hosts)));
     cause.finding.next_step += fmt::format(" Add the kernel log of {} to rule out a crash.", job.names(cause.hosts));
   }
@@ -173,9 +174,10 @@ Cause blame_common_ends(const Job& job, const PeerFailure& kind, std::span<const
     cause.finding.next_step +=
         " The logs do not say whose address that is: look it up with `getent hosts`, or add --run, or rerun with "
         "NCCL_DEBUG=INFO.";
-    for (const Clue* clue :
-         clues_where(failures, [&](const Clue& one) { return cause.hosts.empty() && !one.own.host.empty(); })) {
-      cause.worth_probing.insert(clue->own);
+    for (const std::string& name : names) {
+      if (is_address(name)) {
+        cause.worth_probing.insert({name, ""});
+      }
     }
   }
   note_silence(job, cause);
@@ -257,7 +259,7 @@ void explain_peer_failures(Job& job, const PeerFailure& kind, Clues failures, Ca
   }
 }
 
-/// A node that the scheduler lost, or a process that was killed before anybody complained.
+/// A node that the scheduler lost, or a process that ended before anybody complained.
 void find_lost_nodes(Job& job, Causes& causes) {
   std::set<std::string> explained;
   bool any_stopping_cause = false;
@@ -267,8 +269,9 @@ void find_lost_nodes(Job& job, Causes& causes) {
       any_stopping_cause = true;
     }
   }
-  const Clues lost = clues_where(job.unused({Sign::node_failure, Sign::process_killed}), [&](const Clue& clue) {
-    if (clue.sign() == Sign::process_killed) {
+  const Clues endings = job.unused({Sign::node_failure, Sign::process_killed, Sign::process_failed});
+  const Clues lost = clues_where(endings, [&](const Clue& clue) {
+    if (clue.sign() != Sign::node_failure) {
       return !any_stopping_cause && !clue.own.host.empty() && job.precedes_a_failure(clue) &&
              job.is_silent(clue.own.host);
     }
@@ -279,11 +282,15 @@ void find_lost_nodes(Job& job, Causes& causes) {
   }
   Cause cause = suspect_cause(FindingCode::node_lost, Scope::node, CauseClass::unknown, Reach::process);
   cause.hosts = hosts_of(lost);
-  cite(job, cause, "cause", lost);
+  const Clues exceptions =
+      clues_where(job.unused({Sign::traceback}), [&](const Clue& clue) { return cause.hosts.contains(clue.own.host); });
+  cite(job, cause, "cause", exceptions);
+  cite(job, cause, exceptions.empty() ? "cause" : "then", lost);
   cause.finding.summary = fmt::format("The job lost {}; errors against it follow from that.", job.names(cause.hosts));
-  cause.finding.next_step =
-      "Add its kernel log (`journalctl -k`, with `-b -1` if it restarted) to see why: the out-of-memory killer and "
-      "crashes show only there.";
+  cause.finding.next_step = exceptions.empty()
+                                ? "Add its kernel log (`journalctl -k`, with `-b -1` if it restarted) to see why: the "
+                                  "out-of-memory killer and crashes show only there."
+                                : "Read the exception under that traceback. The network needs no test.";
   causes.push_back(std::move(cause));
 }
 

@@ -18,6 +18,7 @@ enum class Topic {
   report_host,
   report_rank,
   kernel_version,
+  shutdown,
   adapter_message,
   system_log,
   job_log,

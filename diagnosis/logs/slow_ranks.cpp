@@ -88,25 +88,56 @@ Cause timing_cause(const Job& job, FindingCode code, const std::vector<RankTimes
   return cause;
 }
 
+/// Returns how long the others wait for them; 0 where there is none.
+double find_stragglers(const Job& job, const std::vector<RankTimes>& ranks, Causes& causes) {
+  const Typical computing = typical_of(ranks, &RankTimes::compute_s);
+  const auto stragglers = ranks_where(
+      ranks, [&](const RankTimes& rank) { return rank.compute_s > computing.seconds + computing.margin_s; });
+  if (stragglers.empty()) {
+    return 0;
+  }
+  const double delay_s = std::ranges::max(stragglers, {}, &RankTimes::compute_s).compute_s - computing.seconds;
+  Cause cause = timing_cause(
+      job, FindingCode::straggler, stragglers,
+      {.compute_s = computing.seconds, .communication_s = typical_of(ranks, &RankTimes::communication_s).seconds});
+  cause.finding.summary =
+      fmt::format("{} on {} took up to {:.0f}% longer to compute than the rest, which wait for {}.",
+                  count_of(stragglers.size(), "rank"), job.names(cause.hosts),
+                  100 * delay_s / std::max(computing.seconds, 1e-9), stragglers.size() == 1 ? "it" : "them");
+  cause.finding.next_step =
+      "Look at those GPUs' clocks and throttle reasons (`nvidia-smi -q -d PERFORMANCE`), and at the ranks' share of "
+      "the work. The network needs no test.";
+  causes.push_back(std::move(cause));
+  return delay_s;
+}
+
+RankTimes median_times(const RankTimes& rank, std::span<const StepSample> samples) {
+  return {rank.rank, rank.steps, quantile_of_steps(samples, &StepSample::compute_s, 0.5),
+          quantile_of_steps(samples, &StepSample::communication_s, 0.5)};
+}
+
 /// A slow link in a ring delays every rank alike, so only the job's own past can show it.
 void find_common_slowdown(Job& job, const std::vector<RankTimes>& ranks, const Typical& waiting, Causes& causes) {
-  std::vector<double> early;
-  std::vector<double> late;
+  std::vector<RankTimes> early;
+  std::vector<RankTimes> late;
   for (const RankTimes& rank : ranks) {
     std::vector<StepSample> samples = rank.steps->samples;
     if (samples.size() >= fewest_steps_for_a_trend) {
       std::ranges::sort(samples, {}, &StepSample::step);
-      early.push_back(
-          quantile_of_steps(std::span(samples).first(samples.size() / 4), &StepSample::communication_s, 0.5));
-      late.push_back(quantile_of_steps(std::span(samples).last(samples.size() / 4), &StepSample::communication_s, 0.5));
+      early.push_back(median_times(rank, std::span(samples).first(samples.size() / 4)));
+      late.push_back(median_times(rank, std::span(samples).last(samples.size() / 4)));
     }
   }
-  const double before = early.empty() ? 0 : quantile_below(early, 0.5);
-  const double after = late.empty() ? 0 : quantile_below(late, 0.5);
+  const double before = early.empty() ? 0 : typical_of(early, &RankTimes::communication_s).seconds;
+  const double after = late.empty() ? 0 : typical_of(late, &RankTimes::communication_s).seconds;
   if (after <= before * least_fabric_slowdown || after - before <= waiting.margin_s) {
     job.gaps.push_back({"a slowdown that all ranks share",
                         "step timings compare ranks with each other and with their own start; the probe compares links "
                         "with their rate"});
+    return;
+  }
+  if (find_stragglers(job, late, causes) > 0) {
+    causes.back().finding.evidence.emplace_back("these are the figures of the last quarter of the steps");
     return;
   }
   Cause cause = suspect_cause(FindingCode::slow, Scope::fabric, CauseClass::unknown, Reach::nothing);
@@ -124,6 +155,7 @@ void find_slow_ranks(Job& job, Causes& causes) {
   // The upper quartile shows a rank that is slow for part of the run, and passes over warm-up and checkpoints.
   constexpr double upper_quartile = 0.75;
   std::vector<RankTimes> ranks;
+  ranks.reserve(job.facts.steps.size());
   for (const auto& [rank, steps] : job.facts.steps) {
     ranks.push_back({rank, &steps, quantile_of_steps(steps.samples, &StepSample::compute_s, upper_quartile),
                      quantile_of_steps(steps.samples, &StepSample::communication_s, upper_quartile)});
@@ -135,22 +167,7 @@ void find_slow_ranks(Job& job, Causes& causes) {
   const Typical computing = typical_of(ranks, &RankTimes::compute_s);
   const Typical waiting = typical_of(ranks, &RankTimes::communication_s);
   const RankTimes usual{.compute_s = computing.seconds, .communication_s = waiting.seconds};
-  const auto is_straggler = [&](const RankTimes& rank) {
-    return rank.compute_s > computing.seconds + computing.margin_s;
-  };
-  double delay_s = 0;
-  if (const auto stragglers = ranks_where(ranks, is_straggler); !stragglers.empty()) {
-    delay_s = std::ranges::max(stragglers, {}, &RankTimes::compute_s).compute_s - computing.seconds;
-    Cause cause = timing_cause(job, FindingCode::straggler, stragglers, usual);
-    cause.finding.summary =
-        fmt::format("{} on {} took up to {:.0f}% longer to compute than the rest, which wait for {}.",
-                    count_of(stragglers.size(), "rank"), job.names(cause.hosts),
-                    100 * delay_s / std::max(computing.seconds, 1e-9), stragglers.size() == 1 ? "it" : "them");
-    cause.finding.next_step =
-        "Look at those GPUs' clocks and throttle reasons (`nvidia-smi -q -d PERFORMANCE`), and at the ranks' share of "
-        "the work. The network needs no test.";
-    causes.push_back(std::move(cause));
-  }
+  const double delay_s = find_stragglers(job, ranks, causes);
   const auto delayed = ranks_where(ranks, [&](const RankTimes& rank) {
     return rank.communication_s > waiting.seconds + waiting.margin_s + delay_s;
   });

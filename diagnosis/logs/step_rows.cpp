@@ -15,8 +15,17 @@ constexpr std::size_t most_timed_ranks = 32'768;
 constexpr std::size_t most_step_samples = 64;
 constexpr double longest_step_value = 1e12;
 
+/// From the name's last word, as in "compute_ms" or "comm (us)".
 double unit_of_column(std::string_view name) {
-  return name.ends_with("ms") || name.ends_with("ms)") || has(name, "milli") ? 1e-3 : 1;
+  name = name.substr(0, name.find_last_not_of(")] ") + 1);
+  const std::string_view unit = name.substr(name.find_last_of("_-/([ ") + 1);
+  if (unit == "ms" || unit == "msec" || has(name, "milli")) {
+    return 1e-3;
+  }
+  if (unit == "us" || unit == "usec" || unit == "µs" || has(name, "micro")) {
+    return 1e-6;
+  }
+  return unit == "ns" || unit == "nsec" || has(name, "nano") ? 1e-9 : 1;
 }
 
 std::optional<double> step_number(std::string_view cell) {
@@ -26,6 +35,12 @@ std::optional<double> step_number(std::string_view cell) {
     value = stored::parse_local_number(cell, comma ? stored::DecimalMark::comma : stored::decimal_mark_of(cell));
   }
   return value && *value >= 0 && *value < longest_step_value ? value : std::nullopt;
+}
+
+/// Data frames write whole numbers as "3.0".
+std::optional<int> rank_number(std::string_view cell) {
+  const auto value = parse_unsigned(cell.ends_with(".0") ? cell.substr(0, cell.size() - 2) : cell);
+  return value && *value <= INT32_MAX ? std::optional(static_cast<int>(*value)) : std::nullopt;
 }
 
 bool is_unmeasured_cell(std::string_view cell) {
@@ -95,18 +110,18 @@ void StepRows::read(const LogLine& line) {
     refuse("the row has fewer cells than the header");
     return;
   }
-  const auto rank = parse_unsigned(cells[columns_.rank]);
+  const auto rank = rank_number(cells[columns_.rank]);
   const auto step = step_number(cells[columns_.step]);
   const auto compute = step_number(cells[columns_.compute]);
   const auto communication = step_number(cells[columns_.communication]);
-  if (rank && *rank <= INT32_MAX && step && compute && communication) {
-    keep(static_cast<int>(*rank), columns_.host ? std::string_view(cells[*columns_.host]) : "",
+  if (rank && step && compute && communication) {
+    keep(*rank, columns_.host ? std::string_view(cells[*columns_.host]) : "",
          {static_cast<float>(*step), static_cast<float>(*compute * columns_.compute_unit_s),
           static_cast<float>(*communication * columns_.communication_unit_s)},
          line);
   } else if (const auto header = step_columns(line, keeper_.file().name)) {
     columns_ = *header;  // one file per rank, joined with cat
-  } else if (!rank || *rank > INT32_MAX || !step) {
+  } else if (!rank || !step) {
     refuse(fmt::format("'{}' is not a {} number", cells[step ? columns_.rank : columns_.step].substr(0, 40),
                        step ? "rank" : "step"));
   } else if (const std::string& cell = cells[compute ? columns_.communication : columns_.compute];
@@ -143,6 +158,7 @@ void StepRows::finish() const {
   if (bad_row_ && !any_row_) {
     throw InputError(*bad_row_);
   }
+  keeper_.file().torn_row = bad_row_ ? bad_row_->what() : "";
 }
 
 }  // namespace fabric_probe::logs

@@ -138,6 +138,9 @@ void add_reading_gaps(const LogFacts& facts, std::vector<Gap>& gaps) {
     if (!file.damage.empty()) {
       gaps.push_back({fmt::format("{} after line {}", name, file.lines), printable(file.damage), true});
     }
+    if (!file.torn_row.empty()) {
+      gaps.push_back({"the last row of " + name, printable(file.torn_row)});
+    }
     if (file.recognised) {
       continue;
     }
@@ -200,10 +203,17 @@ std::vector<std::string> named_hosts(const LogFacts& facts, const TriageOptions&
   std::set<std::string> names = job.hosts_in_file_names();
   for (const auto& [key, host] : job.cluster.hosts()) {
     names.insert(job.cluster.name_of_host(key));
+    names.insert(host.switches.begin(), host.switches.end());
   }
   for (const Clue* clue : job.all_unused()) {
     const std::string& label = clue->event->label;
     names.insert({clue->peer.host, std::ranges::any_of(label, is_digit) ? label : ""});
+    // Slurm's "gpu[8-9]" and torchrun's "gpu9.example.com_123_0" name hosts that may have written nothing.
+    const std::string_view text = clue->event->quote.text;
+    for (const std::string_view name :
+         {until(after(text, "srun: error: "), "[:"), until(after(text, "The node '"), "._'")}) {
+      names.emplace(is_plain_name(name) ? name : "");
+    }
   }
   names.erase("");
   return {names.begin(), names.end()};

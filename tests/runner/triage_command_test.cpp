@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "tests/runner/program_fixture.hpp"
@@ -13,7 +14,7 @@ class TriageCommand : public ProgramFixture {
   TriageCommand() {
     for (const std::string host : {"1", "2", "3"}) {
       std::string text =
-          "gpu" + host + ":57:59 [0] NCCL INFO NET/IB : Using [0]mlx5_0:1/IB ; OOB eth0:192.0.2." + host + "<0>\n";
+          fmt::format("gpu{0}:57:59 [0] NCCL INFO NET/IB : Using [0]mlx5_0:1/IB ; OOB eth0:192.0.2.{0}<0>\n", host);
       if (host != "3") {
         text += "gpu" + host +
                 ":57:59 [0] NCCL WARN NET/IB : Got completion from peer 192.0.2.3<9> with error 12, opcode 0\n";
@@ -30,7 +31,8 @@ class TriageCommand : public ProgramFixture {
 
 TEST_F(TriageCommand, ReadsFoldersArchivesAndStandardInputAlike) {
   for (const char* command : {"$0 triage logs", "cat logs/* | $0 triage -", "cat logs/* | gzip | $0 triage -",
-                              "tar czf all.tgz logs && $0 triage all.tgz", "gzip logs/gpu1.log && $0 triage logs/*"}) {
+                              "tar czf all.tgz logs && $0 triage all.tgz", "gzip logs/gpu1.log && $0 triage logs/*",
+                              "tar czf nested.tgz logs && $0 triage nested.tgz"}) {
     const ProgramOutcome outcome = shell(command);
     EXPECT_EQ(outcome.code, 1) << command << outcome.err;
     EXPECT_THAT(outcome.out, testing::StartsWith("SUSPECT  retries-exceeded: gpu3:mlx5_0:1")) << command;
@@ -45,6 +47,15 @@ TEST_F(TriageCommand, RedactsEveryFormat) {
     EXPECT_THAT(out, HasSubstr("anonhost3:mlx5_0:1"));
     EXPECT_THAT(out, Not(testing::ContainsRegex("gpu[123]|192\\.0\\.2")));
   }
+}
+
+TEST_F(TriageCommand, AMapNamesTheSwitchPortAndRedactionHidesIt) {
+  scratch.write("plan.csv", "host,device,switch,switch_port\ngpu3,mlx5_0,leaf7,13\n");
+  scratch.write("logs/slurm.out", "srun: error: spare[8-9]: tasks 3-4: Exited with exit code 1\n");
+  EXPECT_THAT(program({"triage", "logs", "--fabric-map", "plan.csv"}).out,
+              testing::AllOf(HasSubstr("leaf7:p13"), HasSubstr("spare[8-9]")));
+  EXPECT_THAT(program({"triage", "logs", "--fabric-map", "plan.csv", "--redact"}).out,
+              testing::AllOf(HasSubstr(":p13"), Not(testing::ContainsRegex("leaf7|spare"))));
 }
 
 TEST_F(TriageCommand, ACauseWithNoLinkHasARowInCsv) {

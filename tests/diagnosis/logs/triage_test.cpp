@@ -206,6 +206,77 @@ TEST(Triage, APeerKilledFirstIsLostButOneKilledByTheLauncherIsNot) {
   EXPECT_EQ(log_outcome(triage_text(job_start() + gave_up_on(4, {1, 2}) + killed)), "retries-exceeded:n4");
 }
 
+TEST(Triage, APeerThatRaisedFirstIsLostWithItsTraceback) {
+  const RunResult result = triage_text(job_start() + "[rank3]: Traceback (most recent call last):\n" +
+                                       "srun: error: n4: task 3: Exited with exit code 1\n" + gave_up_on(4, {1, 2, 3}));
+  ASSERT_EQ(log_outcome(result), "node-lost:n4");
+  EXPECT_THAT(result.findings[0].evidence.front(), HasSubstr("Traceback"));
+  EXPECT_THAT(result.links, IsEmpty());
+}
+
+TEST(Triage, WhatAJobSurvivedHidesNoLink) {
+  const std::string caught = "[rank3]: WARNING | OOM: Ran out of memory with exception: CUDA out of memory.\n";
+  const std::string failure = gave_up_on(4, {1, 2, 3}) + ranks_timed_out({0, 1, 2});
+  EXPECT_EQ(triage_text(job_start() + caught).verdict, Verdict::healthy);
+  EXPECT_EQ(log_outcome(triage_text(job_start() + caught + failure)), "retries-exceeded:n4");
+  EXPECT_EQ(log_outcome(triage_text(job_start() + failure +
+                                    kernel_says(4, "NVRM: Xid (PCI:0018:01:00): 145, RLW_RXPIPE Nonfatal XC0 i0"))),
+            "retries-exceeded:n4 gpu-error:n4");
+  EXPECT_EQ(log_outcome(triage_text(job_start() + failure +
+                                    kernel_says(4, "Out of memory: Killed process 9 (sh)", "Jun 27 09:00:00"))),
+            "retries-exceeded:n4 out-of-memory:n4");
+}
+
+TEST(Triage, NoPlainFailureReadsHealthy) {
+  const auto firmware_report = [](std::string_view severity) {
+    return kernel_says(4, fmt::format("{{1}}[Hardware Error]: event severity: {}", severity)) +
+           kernel_says(4, "{1}[Hardware Error]:   device_id: 0000:3b:00.0");
+  };
+  for (const auto& [outcome, text] :
+       LogTexts{{"down:n4", kernel_says(4, "mlx5_core 0000:3b:00.0: poll_health:819:(pid 0): Fatal error 1 detected") +
+                                gave_up_on(4, {1, 2, 3})},
+                {"pcie-errors:n4", firmware_report("fatal")},
+                {"", firmware_report("corrected")},
+                {"unattributed:", "[rank3]: Traceback (most recent call last):\n"},
+                {"unattributed:",
+                 nccl_says(1, "enqueue.cc:1402 NCCL WARN Cuda failure 802 'system not yet initialized'")}}) {
+    EXPECT_EQ(log_outcome(triage_text(job_start() + text)), outcome) << text;
+  }
+}
+
+TEST(Triage, AnAddressThatNoLogOwnsIsTheHostToProbe) {
+  EXPECT_THAT(triage_text(gave_up_on(4, {1, 2, 3})).findings.at(0).next_step,
+              testing::EndsWith("-H 192.0.2.4,n1,n2,n3 fabric-probe --per-link"));
+}
+
+TEST(Triage, PortsThatFallAtShutdownOrAtTheNextBootDoNotFlap) {
+  const auto boot = [](std::string_view when) {
+    return kernel_says(4, "mlx5_core 0000:3b:00.0: firmware version: 28.1", when) +
+           kernel_says(4, "mlx5_core 0000:3b:00.0 ens1: Link down", when) +
+           kernel_says(4, "mlx5_core 0000:3b:00.0 ens1: Link down", when) +
+           kernel_says(4, "mlx5_core 0000:3b:00.0 ens1: Link up", when);
+  };
+  const std::string fall = kernel_says(4, "mlx5_core 0000:3b:00.0 ens1: Link down", "Jun 22 06:00:00");
+  const std::string reboot = "Jun 22 06:00:00 n4 systemd-logind[9]: System is rebooting.\n";
+  EXPECT_EQ(log_outcome(triage_text(boot("Jun 20 06:14:00") + reboot + fall + boot("Jun 22 06:14:00"))), "");
+  EXPECT_EQ(log_outcome(triage_text(reboot + boot("Jun 20 06:14:00") + fall)), "flapping:n4");
+}
+
+TEST(Triage, AStragglerThatStartsLateIsNotTheFabric) {
+  EXPECT_EQ(log_outcome(triage_text(step_table([](int rank, int step) {
+              return step < 160 ? std::pair(1.0, 0.2) : rank == 5 ? std::pair(3.0, 0.2) : std::pair(1.0, 2.2);
+            }))),
+            "straggler:n3");
+}
+
+TEST(Triage, AColumnsUnitIsItsLastWordAndOtherTablesOfRanksAreNoTimings) {
+  const RunResult result = triage_text(
+      "rank,host,step,compute_us,comms\n0.0,n1,0,1000000,0.2\n1.0,n2,0,1000000,0.2\n2.0,n3,0,2000000,0.2\n");
+  EXPECT_THAT(result.findings.at(0).evidence.at(0), HasSubstr("computes for 2 s and communicates for 0.2 s"));
+  EXPECT_EQ(log_outcome(triage_text("rank\tcompute capability\tname\n" + job_start() + gave_up_on(4, {1, 2, 3}))),
+            "retries-exceeded:n4");
+}
+
 TEST(Triage, TimeOutsAloneAreUnattributedAndSayWhoWasAbsent) {
   const RunResult result = triage_text(job_start() + ranks_timed_out({0, 1, 3}) + gave_up_on(3, {1, 2}, "", 5));
   ASSERT_EQ(log_outcome(result), "unattributed:");
