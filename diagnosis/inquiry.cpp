@@ -15,15 +15,6 @@ bool is_comparable(const FlowSample& flow) {
   return crosses_the_fabric(flow) && flow.plan.purpose != FlowPurpose::duplex && !flow.plan.message_bytes;
 }
 
-bool shows_congestion(const FlowSample& flow) {
-  const auto rose = [](const std::optional<CounterSet>& changes) {
-    return changes && std::ranges::any_of(*changes, [](const CounterValue& value) {
-             return value.counter->kind == CounterKind::congestion && !value.absent && value.count > 0;
-           });
-  };
-  return rose(flow.sender_counters) || rose(flow.receiver_counters);
-}
-
 Inquiry::Inquiry(const RunRecord& run, Retesting retesting)
     : record(run),
       limits(run.header.thresholds),

@@ -10,6 +10,7 @@
 #include "diagnosis/blame.hpp"
 #include "diagnosis/index_lists.hpp"
 #include "diagnosis/layout.hpp"
+#include "record/link_evidence.hpp"
 #include "record/run_record.hpp"
 
 namespace fabric_probe {
@@ -41,8 +42,6 @@ inline bool has_rate(const FlowSample& flow) {
 bool crosses_the_fabric(const FlowSample& flow);
 /// Such a flow, one way at a time with the run's own message size: its rate compares with others.
 bool is_comparable(const FlowSample& flow);
-/// Transmit waits, CNPs or ECN marks rose at either end.
-bool shows_congestion(const FlowSample& flow);
 
 using LinkTest = std::function<bool(LinkIndex)>;
 

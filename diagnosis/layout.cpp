@@ -41,9 +41,22 @@ std::vector<LinkIndex> links_by_host_name(const RunRecord& record) {
   return links;
 }
 
+/// Near partners share the faults of the link's leaf. Two links of another leaf can clear each other, and so show them.
+bool keep_pair_on_another_leaf(const Layout& layout, const std::vector<LinkIndex>& rail, LinkIndex link,
+                               std::vector<bool>& keep) {
+  for (std::size_t at = 1; at < rail.size(); ++at) {
+    if (layout.on_different_leaves(link, rail[at]) && layout.same_leaf(rail[at - 1], rail[at])) {
+      keep[at - 1] = keep[at] = true;
+      return true;
+    }
+  }
+  return false;
+}
+
 /// Cuts a rail down to the links named by --link and the nearest others, which serve as their partners.
 void keep_asked_links(Layout& layout, std::vector<LinkIndex>& rail) {
   std::vector<bool> keep(rail.size());
+  bool has_control = false;
   for (std::size_t at = 0; at < rail.size(); ++at) {
     if (!layout.asked_for[rail[at]]) {
       continue;
@@ -60,6 +73,9 @@ void keep_asked_links(Layout& layout, std::vector<LinkIndex>& rail) {
       return std::tuple(!layout.same_leaf(rail[at], rail[other]), std::max(at, other) - std::min(at, other), other);
     });
     std::for_each(others.begin(), last, [&](std::size_t other) { keep[other] = true; });
+    if (!has_control) {
+      has_control = keep_pair_on_another_leaf(layout, rail, rail[at], keep);
+    }
   }
   for (std::size_t at = 0; at < rail.size(); ++at) {
     if (!keep[at]) {

@@ -143,12 +143,21 @@ RepairCheck check_one_repair(const RunRecord& record, const RunResult& result, c
 
 }  // namespace
 
+const Finding* finding_on_absent_link(const RunRecord& record, const RunResult& result, std::string_view link_id) {
+  const auto found = std::ranges::find_if(result.findings, [&](const Finding& finding) {
+    return finding.code == FindingCode::missing_device &&
+           std::ranges::count(finding.hosts, link_id.substr(0, link_id.find(':'))) > 0;
+  });
+  return found == result.findings.end() || link_with_id(record, link_id) ? nullptr : &*found;
+}
+
 std::optional<EarlierFault> fault_to_check(const RunRecord& record, const RunResult& result, std::string_view link_id) {
   const auto against = findings_against(result, link_id);
-  if (against.empty()) {
+  const Finding* const found = against.empty() ? finding_on_absent_link(record, result, link_id) : against.front();
+  if (found == nullptr) {
     return std::nullopt;
   }
-  const Finding& worst = *against.front();
+  const Finding& worst = *found;
   EarlierFault fault{.link = std::string(link_id),
                      .seen = record.header.started,
                      .code = worst.code,

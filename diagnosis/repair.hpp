@@ -10,6 +10,9 @@
 
 namespace fabric_probe {
 
+/// The `missing-device` finding of the host of a link that the run lacks; else null.
+const Finding* finding_on_absent_link(const RunRecord& record, const RunResult& result, std::string_view link_id);
+
 /// What a later run needs in order to say whether this link was repaired. Nothing where no finding names it.
 std::optional<EarlierFault> fault_to_check(const RunRecord& record, const RunResult& result, std::string_view link_id);
 

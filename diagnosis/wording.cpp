@@ -108,6 +108,10 @@ std::string hardware_next_step(const Inquiry& inquiry, const LinkGroup& group) {
 void add_alternatives(const Inquiry& inquiry, const LinkGroup& group, Finding& finding) {
   const LinkIndex first = group.links.front();
   const auto& far_end = inquiry.record.links[first].switch_port;
+  if (group.scope >= Scope::rail && inquiry.record.nodes.size() == 2) {
+    finding.evidence.push_back(fmt::format("With two nodes, a fault of {} or of {} would look the same.",
+                                           inquiry.record.nodes[0].host, inquiry.record.nodes[1].host));
+  }
   if (!far_end || group.scope == Scope::node) {
     return;
   }

@@ -121,8 +121,8 @@ class HardwareNode final : public Node {
       throw std::logic_error("the request does not match the prepared round");
     }
     std::vector<std::future<Result>> started;
-    for (std::size_t index = 0; index < ends_.size(); ++index) {
-      LiveEnd& end = ends_[index];
+    for (LiveEnd& end : ends_) {
+      const std::size_t index = started.size();
       started.push_back(
           resources_->start_near(resources_->inventory().ports.at(end.plan().port).numa_node,
                                  [&end, step, entry = Entry(entries[index])] { return step(end, entry); }));

@@ -41,6 +41,15 @@ const ModuleReading* saved_module(const RunRecord& record, LinkIndex link) {
   return nullptr;
 }
 
+bool shows_congestion(const FlowSample& flow) {
+  const auto rose = [](const std::optional<CounterSet>& changes) {
+    return changes && std::ranges::any_of(*changes, [](const CounterValue& value) {
+             return value.counter->kind == CounterKind::congestion && !value.absent && value.count > 0;
+           });
+  };
+  return rose(flow.sender_counters) || rose(flow.receiver_counters);
+}
+
 std::vector<const Finding*> findings_against(const RunResult& result, std::string_view id) {
   std::vector<const Finding*> against;
   for (const Finding& finding : result.findings) {

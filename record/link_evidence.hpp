@@ -21,4 +21,7 @@ const ModuleReading* saved_module(const RunRecord& record, LinkIndex link);
 /// The findings whose cause lies in this link, worst first, notes aside.
 std::vector<const Finding*> findings_against(const RunResult& result, std::string_view id);
 
+/// Transmit waits, CNPs or ECN marks rose at either end.
+bool shows_congestion(const FlowSample& flow);
+
 }  // namespace fabric_probe

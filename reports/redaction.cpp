@@ -207,7 +207,7 @@ Redactor::Replacement Redactor::guid_at(std::string_view before, std::string_vie
   // Tools drop the leading zeros of a GUID, of which there are at most three.
   const bool wide_enough = digits == guid_digits || (digits >= guid_digits - 3 && (mark > 0 || before.ends_with('(')));
   const bool plain = wide_enough && digits <= guid_digits && word_ends_at(rest, mark + digits) &&
-                     (!decimal || labelled) && !(mark == 0 && before.ends_with('.'));
+                     (!decimal || labelled) && (mark != 0 || !before.ends_with('.'));
   if (grouped == 0 && !plain) {
     return {};
   }

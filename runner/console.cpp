@@ -25,7 +25,7 @@ std::optional<std::filesystem::path> mpirun_process() {
   constexpr int most_wrappers = 8;
   std::string id = std::to_string(getppid());
   for (int generation = 0; generation < most_wrappers; ++generation) {
-    const std::filesystem::path process = "/proc/" + id;
+    std::filesystem::path process = "/proc/" + id;
     std::string stat;  // "PID (NAME) STATE PARENT ..."
     std::getline(std::ifstream(process / "stat"), stat);
     const std::size_t name_end = stat.rfind(')');

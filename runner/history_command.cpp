@@ -31,16 +31,16 @@ CommandSyntax history_syntax() {
 }
 
 void print_history(const History& history, const OutputStyle& style) {
-  if (style.format == Format::table) {
+  if (style.slurm || style.format == Format::prometheus) {
+    print_result(history.result, style);
+  } else if (style.format == Format::table) {
     write_history_table(std::cout, history, {.all_links = style.all_links, .colour = stdout_takes_colour()});
   } else if (style.format == Format::json) {
     write_history_json(std::cout, history);
   } else if (style.format == Format::csv) {
     write_history_csv(std::cout, history);
-  } else if (style.format == Format::html) {
-    write_history_page(std::cout, history);
   } else {
-    print_result(history.result, style);
+    write_history_page(std::cout, history);
   }
 }
 

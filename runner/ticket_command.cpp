@@ -1,15 +1,18 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <iostream>
 #include <system_error>
 
 #include "diagnosis/baselines.hpp"
 #include "diagnosis/diagnose.hpp"
+#include "diagnosis/repair.hpp"
 #include "record/journal.hpp"
 #include "record/link_evidence.hpp"
 #include "record/stored_files.hpp"
 #include "reports/ticket/ticket.hpp"
 #include "runner/command.hpp"
+#include "runner/options/chosen_map.hpp"
 #include "runner/options/command_line.hpp"
 #include "runner/options/values.hpp"
 #include "runner/run/saved_runs.hpp"
@@ -20,23 +23,26 @@ namespace {
 constexpr std::size_t longest_ticket_detail = 255;
 
 CommandSyntax ticket_syntax() {
-  return {.name = "fabric-probe ticket",
-          .usage = "fabric-probe ticket [RUN] --link ID --out FILE.tar.gz [options]",
-          .summary =
-              "Prints a one-page summary of one link to paste into an RMA or support ticket, and packs it with\n"
-              "the evidence. It reads only the saved run; the default is the latest. It recommends a return only\n"
-              "for a confirmed hardware fault in that link, and otherwise says why not.",
-          .flags = {{"link", "ID", "the link, as host:device:port"},
-                    {"out", "FILE", "the tar.gz to write"},
-                    {"redact", "", "replace host names, switch names and addresses in every file"},
-                    {"physical-host", "NAME", "for a cloud's ticket: the machine under the instance"},
-                    {"instance-id", "ID", "for a cloud's ticket: the instance"},
-                    {"category", "TEXT", "for a cloud's ticket: the provider's category of fault"}},
-          .most_operands = 1,
-          .examples =
-              "  fabric-probe ticket --link n7:mlx5_3:1 --out n7.tar.gz\n"
-              "  fabric-probe ticket runs/monday --link n7:mlx5_3:1 --out rma.tar.gz --redact\n"
-              "After the repair: mpirun fabric-probe --per-link --link n7:mlx5_3:1 --since runs/monday"};
+  CommandSyntax syntax{
+      .name = "fabric-probe ticket",
+      .usage = "fabric-probe ticket [RUN] --link ID --out FILE.tar.gz [options]",
+      .summary =
+          "Prints a one-page summary of one link to paste into an RMA or support ticket, and packs it with\n"
+          "the evidence. It reads only the saved run; the default is the latest. It recommends a return only\n"
+          "for a confirmed hardware fault in that link, and otherwise says why not.",
+      .flags = {{"link", "ID", "the link, as host:device:port"},
+                {"out", "FILE", "the tar.gz to write"},
+                {"redact", "", "replace host names, switch names and addresses in every file"},
+                {"physical-host", "NAME", "for a cloud's ticket: the machine under the instance"},
+                {"instance-id", "ID", "for a cloud's ticket: the instance"},
+                {"category", "TEXT", "for a cloud's ticket: the provider's category of fault"}},
+      .most_operands = 1,
+      .examples =
+          "  fabric-probe ticket --link n7:mlx5_3:1 --out n7.tar.gz\n"
+          "  fabric-probe ticket runs/monday --link n7:mlx5_3:1 --out rma.tar.gz --redact\n"
+          "After the repair: mpirun fabric-probe --per-link --link n7:mlx5_3:1 --since runs/monday"};
+  std::ranges::copy(setting_flags({"fabric-map", "node-name-map"}), std::back_inserter(syntax.flags));
+  return syntax;
 }
 
 std::string needed_ticket_flag(const CommandLine& line, std::string_view flag, std::string_view what) {
@@ -100,9 +106,18 @@ ExitCode ticket_command(Arguments arguments) {
   if (std::error_code absent; equivalent(journal, out, absent)) {
     throw InputError("--out", fmt::format("{} is the run's own record", out));
   }
-  const RunRecord record = read_journal(journal);
+  const auto map = read_chosen_map(configure(line, ConfigFile{}));
+  RunRecord record = read_journal(journal);
+  if (map) {
+    apply_map(*map, record);
+  }
   const RunResult result = diagnose(record);
   const auto link = link_with_id(record, id);
+  if (const Finding* const missing = finding_on_absent_link(record, result, id)) {
+    throw InputError("--link", fmt::format("the run has no link '{}' to give evidence on, and found: {}. Attach the "
+                                           "output of `fabric-probe report` instead",
+                                           id, missing->summary));
+  }
   if (!link) {
     throw unknown_ticket_link(result, id);
   }

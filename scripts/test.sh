@@ -12,7 +12,7 @@ test_unit() {
 # configure_sanitized FOLDER SANITIZER
 configure_sanitized() {
   configure "$1" -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Sanitize \
-    "-DCMAKE_CXX_FLAGS_SANITIZE=-O1 -gline-tables-only -fno-omit-frame-pointer" "-DFABRIC_PROBE_SANITIZE=$2"
+    "-DCMAKE_CXX_FLAGS_SANITIZE=-O0 -gline-tables-only -fno-omit-frame-pointer" "-DFABRIC_PROBE_SANITIZE=$2"
 }
 
 test_sanitize() {

@@ -102,10 +102,10 @@ Machine read_nccl_machine(const XmlFile& file) {
     throw file.error_at(file.root(), "<system> holds no <cpu>, so this is no NCCL topology file");
   }
   // A dump from a multi-node NVLink domain holds every node of it.
-  const std::string_view first_host = file.root().child("cpu").attribute("host_hash").value();
+  const char* const first_host = file.root().child("cpu").attribute("host_hash").value();
   std::set<std::string_view> hosts;
   for (const pugi::xml_node cpu : file.root().children("cpu")) {
-    const std::string_view host = cpu.attribute("host_hash").as_string(first_host.data());
+    const std::string_view host = cpu.attribute("host_hash").as_string(first_host);
     hosts.insert(host);
     if (host != first_host) {
       continue;
@@ -117,6 +117,10 @@ Machine read_nccl_machine(const XmlFile& file) {
     }
     add_nccl_adapters(cpu, Adapter{.place = place}, machine);
     add_nccl_devices(file, cpu, place, machine);
+  }
+  if (machine.adapters.empty() && find_gpus(machine.functions).empty()) {
+    machine.node.warnings.emplace_back(
+        "no <pci> element says what its device is; NCCL_TOPO_DUMP_FILE gives a whole file");
   }
   if (hosts.size() > 1) {
     machine.node.warnings.push_back(fmt::format("the file describes {} hosts; this is the first", hosts.size()));

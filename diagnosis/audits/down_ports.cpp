@@ -30,15 +30,17 @@ class DownPortAudit {
     std::vector<LinkIndex> judged;
     std::vector<LinkIndex> unlit;
     std::vector<LinkIndex> unmanaged;
+    std::vector<LinkIndex> unmanaged_spares;
     std::vector<LinkIndex> unused;
     for (LinkIndex link = 0; link < view_.links.size(); ++link) {
-      if (is_down(link) && expected_[link] == ExpectedUpBy::nothing) {
-        unused.push_back(link);
-        continue;
+      const bool expected = expected_[link] != ExpectedUpBy::nothing;
+      if (is_down(link) && state_of(link) == PortState::down) {
+        (expected ? unlit : unused).push_back(link);
+      } else if (is_down(link)) {
+        (expected ? unmanaged : unmanaged_spares).push_back(link);  // its signal shows that somebody cabled it
       }
-      judged.push_back(link);
-      if (is_down(link)) {
-        (state_of(link) == PortState::down ? unlit : unmanaged).push_back(link);
+      if (unused.empty() || unused.back() != link) {
+        judged.push_back(link);
       }
     }
     const auto describe = [this](LinkIndex link) { return symptom_of(link); };
@@ -48,12 +50,16 @@ class DownPortAudit {
                     "down, swap the cable.",
                     "Check the switch's power, ports and log. The hosts need no work.", describe},
                    audit);
-    report_symptom(view_, unmanaged, judged,
-                   {FindingCode::down, CauseClass::config, Severity::fault, SymptomSite::cable,
-                    "have a signal, but no subnet manager has brought them up",
-                    "The cable works. Check that a subnet manager runs (sminfo), and what its log says of this port.",
-                    "The cables work. Check that a subnet manager runs (sminfo) and reaches these switches.", describe},
-                   audit);
+    for (const auto& [links, severity] :
+         {std::pair(&unmanaged, Severity::fault), {&unmanaged_spares, Severity::suspect}}) {
+      report_symptom(
+          view_, *links, judged,
+          {FindingCode::down, CauseClass::config, severity, SymptomSite::cable,
+           "have a signal, but no subnet manager has brought them up",
+           "The cable works. Check that a subnet manager runs (sminfo), and what its log says of this port.",
+           "The cables work. Check that a subnet manager runs (sminfo) and reaches these switches.", describe},
+          audit);
+    }
     note_unused(unused, audit);
   }
 
@@ -101,6 +107,8 @@ class DownPortAudit {
   std::string why_expected(LinkIndex link) const {
     const Position& position = positions_[view_.position_of(link)];
     switch (expected_[link]) {
+      case ExpectedUpBy::nothing:
+        return "it is cabled, though nothing else says that it should be active";
       case ExpectedUpBy::this_run:
         return "it was active when the run began";
       case ExpectedUpBy::baseline:
@@ -140,22 +148,21 @@ class DownPortAudit {
     if (unused.empty()) {
       return;
     }
-    std::map<std::pair<std::size_t, PortState>, std::vector<LinkIndex>> by_position;
+    std::map<std::size_t, std::vector<LinkIndex>> by_position;
     for (const LinkIndex link : unused) {
-      by_position[{view_.position_of(link), state_of(link)}].push_back(link);
+      by_position[view_.position_of(link)].push_back(link);
     }
     Finding finding{.code = FindingCode::down, .scope = Scope::fabric, .cause_class = CauseClass::config};
     finding.summary = fmt::format("{} not active, and nothing expects {} to be",
                                   count_of(unused.size(), "port") + (unused.size() == 1 ? " is" : " are"),
                                   unused.size() == 1 ? "it" : "them");
-    for (const auto& [key, links] : by_position) {
-      finding.evidence.push_back(fmt::format("rail {} ({}) is {} on {} of {} like nodes",
+    for (const auto& [position, links] : by_position) {
+      finding.evidence.push_back(fmt::format("rail {} ({}) is down on {} of {} like nodes",
                                              record_.links[links.front()].position_rail, record_.link_id(links.front()),
-                                             key.second == PortState::down ? "down" : "waiting for a subnet manager",
-                                             links.size(), positions_[key.first].ports));
+                                             links.size(), positions_[position].ports));
     }
     finding.next_step =
-        "Nothing, if these ports are unused on purpose. If they should be up, set expected-ports in the config file, "
+        "Nothing, if these ports are unused on purpose. If they should be up, set expect-ports in the config file, "
         "or approve a baseline while they are.";
     audit.blames.push_back({.finding = std::move(finding)});
   }

@@ -202,7 +202,7 @@ class MissingDeviceAudit {
     const int expected = record_.header.thresholds.expected_ports.value_or(0);
     if (present < expected) {
       return {.ports = {fmt::format("{} of its {} rails", expected - present, expected)},
-              .expected_by = fmt::format("expected-ports is {}", expected)};
+              .expected_by = fmt::format("expect-ports is {}", expected)};
     }
     return {};
   }
@@ -263,7 +263,7 @@ std::vector<bool> audit_missing_devices(const AuditView& view, Audit& audit) {
     findings.front().cause_class = CauseClass::config;
     findings.front().next_step =
         "Cards do not fail on every node at once: check the driver and the devices that the job is given, and that "
-        "the baseline and expected-ports describe these machines.";
+        "the baseline and expect-ports describe these machines.";
     audit.blames.push_back(blame_nodes(view, nodes, findings.front()));
     return lacks_device;
   }

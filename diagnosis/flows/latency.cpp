@@ -51,6 +51,7 @@ class LatencySearch {
         high.push_back(link);
       }
     }
+    judge_lone_pairs(high);
     const bool imported = inquiry_.record.header.source == Source::imported;
     for (const LinkGroup& group : group_by_place(inquiry_.record, high, judged)) {
       if (group.scope != Scope::link && !imported && judge(group)) {
@@ -76,6 +77,7 @@ class LatencySearch {
     }
     for (const auto& [like, links] : likes) {
       std::vector<double> values;
+      values.reserve(links.size());
       for (const LinkIndex link : links) {
         values.push_back(best_[link].under_load->count());
       }
@@ -125,6 +127,35 @@ class LatencySearch {
     return partners;
   }
 
+  /// Takes the links that have only each other as partners: either may be the late one.
+  void judge_lone_pairs(std::vector<LinkIndex>& high) {
+    Blame blame{{.code = FindingCode::high_latency,
+                 .scope = Scope::path,
+                 .cause_class = CauseClass::unknown,
+                 .severity = Severity::fault,
+                 .direction = Direction::both}};
+    for (const LinkIndex link : high) {
+      const auto rail = inquiry_.rail_of(link);
+      if (rail.size() != 2 || link != rail[0] || !is_high(link, best_[link].best())) {
+        continue;
+      }
+      if (best_[link].retests < 2) {
+        inquiry_.retest_with_partners({link}, FlowRole::sender, 2, [](LinkIndex /*other*/) { return true; });
+        continue;
+      }
+      blame.culprits.insert(blame.culprits.end(), rail.begin(), rail.end());
+      blame.finding.evidence.push_back(fmt::format("{}: {:.1f} us at best, alone too, where {:.1f} us is usual",
+                                                   name_links(inquiry_.record, rail), best_[link].best().count(),
+                                                   usual_[link].count()));
+    }
+    std::erase_if(high, [&](LinkIndex link) { return inquiry_.rail_of(link).size() == 2; });
+    if (!blame.culprits.empty()) {
+      blame.finding.summary = "Latency is high between " + name_links(inquiry_.record, blame.culprits);
+      blame.finding.next_step = "Run again with a third node, which will name the link.";
+      inquiry_.blames.push_back(std::move(blame));
+    }
+  }
+
   /// False where some of the group's links passed and others did not, so that it is no one cause.
   bool judge(const LinkGroup& group) {
     std::size_t passed = 0;
@@ -157,6 +188,7 @@ class LatencySearch {
 
   void report(const LinkGroup& group, Severity severity) {
     std::vector<double> values;
+    values.reserve(group.links.size());
     for (const LinkIndex link : group.links) {
       values.push_back(best_[link].best().count());
     }

@@ -7,6 +7,7 @@
 #include "diagnosis/flows/stages.hpp"
 #include "diagnosis/flows/trials.hpp"
 #include "diagnosis/wording.hpp"
+#include "record/addressing.hpp"
 #include "record/text.hpp"
 
 namespace fabric_probe {
@@ -40,6 +41,22 @@ Passage passage_of(const FlowSample& flow, Obstacle obstacle) {
   return met == obstacle ? Passage::blocked : met > obstacle ? Passage::passed : Passage::says_nothing;
 }
 
+bool share_a_partition(const RunRecord& record, LinkIndex first, LinkIndex second) {
+  return shared_pkey(record.port_of(first), record.port_of(second)).has_value();
+}
+
+/// A port that shares a partition with more than half of the rail.
+std::optional<LinkIndex> member_of_usual_partition(const RunRecord& record, const std::vector<LinkIndex>& rail) {
+  for (const LinkIndex candidate : spread_sample(rail, 8)) {
+    const auto sharing =
+        std::ranges::count_if(rail, [&](LinkIndex link) { return share_a_partition(record, link, candidate); });
+    if (sharing * 2 > std::ssize(rail) && rail.size() > 2) {
+      return candidate;
+    }
+  }
+  return std::nullopt;
+}
+
 /// A link's flows against one obstacle.
 struct Blockage {
   std::vector<FlowIndex> flows;  // the blocked ones
@@ -70,6 +87,9 @@ class ObstacleSearch {
       if (Blockage blockage = blockage_of(link); blockage.is_cut_off()) {
         cut_off_.emplace(link, std::move(blockage));
       }
+    }
+    if (obstacle_ == Obstacle::partition) {
+      cut_off_other_partitions();
     }
     judge_cut_off_links();
     judge_pairs(touched);
@@ -110,6 +130,20 @@ class ObstacleSearch {
       }
     }
     return blockage_in(link, std::nullopt);
+  }
+
+  /// Ports on a wrong key may pass with each other, so the tables decide where most of a rail agrees.
+  void cut_off_other_partitions() {
+    for (const std::vector<LinkIndex>& rail : inquiry_.layout.rails) {
+      const auto member = member_of_usual_partition(inquiry_.record, rail);
+      for (const LinkIndex link : member ? std::span(rail) : std::span<const LinkIndex>()) {
+        cut_off_.erase(link);
+        if (!inquiry_.explained[link] && !share_a_partition(inquiry_.record, link, *member) && link != *member) {
+          cut_off_[link] = blockage_in(link, std::nullopt);
+          cut_off_[link].partners = {*member};
+        }
+      }
+    }
   }
 
   bool is_good(LinkIndex link) const { return !cut_off_.contains(link); }
@@ -179,7 +213,11 @@ class ObstacleSearch {
     Blame blame = blame_group(group, FindingCode::unreachable, CauseClass::unknown,
                               confirmed ? Severity::fault : Severity::suspect);
     blame.finding.direction = first.direction;
-    describe(blame.finding, name_group(inquiry_.record, group), "any partner", first.flows);
+    const auto witness =
+        std::ranges::find_if(group.links, [&](LinkIndex link) { return !cut_off_.at(link).flows.empty(); });
+    describe(blame.finding, name_group(inquiry_.record, group),
+             obstacle_ == Obstacle::partition ? "the other ports" : "any partner",
+             (witness != group.links.end() ? cut_off_.at(*witness) : first).flows);
     if (obstacle_ == Obstacle::silence && !try_other_gids(inquiry_, group, is_partner, blame.finding)) {
       try_other_rails(inquiry_, group, cut_off_on_node_of(group), blame);
     }
@@ -240,6 +278,9 @@ class ObstacleSearch {
 
   /// Whether the same two links have since carried a flow: either way after silence, else the same way.
   bool passes_since(FlowIndex failed) const {
+    if (inquiry_.record.header.source == Source::imported) {
+      return false;  // the order of a table's rows is not that of time
+    }
     const FlowPlan& plan = inquiry_.flow(failed).plan;
     return std::ranges::any_of(inquiry_.flows_of[plan.sender.link], [&](FlowIndex index) {
       const FlowSample& flow = inquiry_.flow(index);

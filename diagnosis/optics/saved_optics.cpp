@@ -1,15 +1,25 @@
 #include <algorithm>
+#include <functional>
 
 #include "diagnosis/optics/optics.hpp"
 #include "diagnosis/optics/signal.hpp"
+#include "record/text.hpp"
 
 namespace fabric_probe {
 namespace {
 
+/// An active link that is just as wide as its lit lanes, as behind a splitter, does not use the dark ones.
+LinkProof proof_in_saved(const PhysicalReading& reading) {
+  const std::vector<double>& rx_mw = reading.module->rx_mw;
+  const auto lit = std::ranges::count_if(rx_mw, std::not_fn(is_dark));
+  return reading.link_up.value_or(false) && reading.link_lanes == lit && lit < std::ssize(rx_mw) ? LinkProof::works
+                                                                                                 : LinkProof::none;
+}
+
 std::optional<SignalFault> worst_saved_fault(const PhysicalReading& reading, const ErrorWindow& window,
                                              const Thresholds& limits) {
-  if (auto fault =
-          reading.module ? judge_module(*reading.module, {&window, 1}, limits, LinkProof::none) : std::nullopt) {
+  if (auto fault = reading.module ? judge_module(*reading.module, {&window, 1}, limits, proof_in_saved(reading))
+                                  : std::nullopt) {
     return fault;
   }
   if (!reading.link_up.value_or(true)) {
@@ -17,7 +27,15 @@ std::optional<SignalFault> worst_saved_fault(const PhysicalReading& reading, con
                        .statement = "is down",
                        .remedy = "If this port should be up, check that both ends are plugged in and enabled."};
   }
-  return judge_errors(window, limits);
+  auto fault = judge_errors(window, limits);
+  if (!fault && to_lower(reading.tool_advice).find("bad signal integrity") != std::string::npos) {
+    fault = {.code = FindingCode::lossy,
+             .severity = Severity::note,
+             .direction = Direction::rx,
+             .statement = "has a poor signal by its vendor's tool, though correction repairs it",
+             .remedy = "Nothing is lost at this rate. Clean the connectors at the next chance, and read it again."};
+  }
+  return fault;
 }
 
 std::vector<Gap> gaps_of_saved(const PhysicalReading& reading, const ErrorWindow& window) {

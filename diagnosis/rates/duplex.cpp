@@ -38,7 +38,7 @@ void judge_duplex(Inquiry& inquiry) {
     // These flows are not retested alone, so only those that cannot have collided count.
     if (flow.plan.purpose != FlowPurpose::duplex || !has_rate(flow) || in_a_finding[from] || in_a_finding[to] ||
         record.port_of(from).rate != record.port_of(to).rate ||
-        !(inquiry.layout.same_leaf(from, to) || (!inquiry.layout.leaf[from] && !shows_congestion(flow)))) {
+        (inquiry.layout.leaf[from] ? !inquiry.layout.same_leaf(from, to) : shows_congestion(flow))) {
       continue;
     }
     for (const LinkIndex link : {from, to}) {

@@ -27,6 +27,11 @@ class GpuRateSearch {
     if (table_.observations.empty()) {
       return {};
     }
+    // In a ring of a few GPUs, one slow one spoils half of the differences from which noise is measured.
+    constexpr std::size_t enough_gpus_for_noise = 8;
+    if (table_.judged_ends < enough_gpus_for_noise) {
+      table_.noise = std::min(table_.noise, 2 * links_.table.noise);
+    }
     const std::vector<LikeGpus> likes = set_expected_rates();
     SlowSearch search(inquiry_, table_);
     std::vector<std::string> yardsticks;  // by shortfall

@@ -112,6 +112,16 @@ void try_places(const Inquiry& inquiry, const RateTable& table, SlowSearch& sear
   }
 }
 
+void note_lack_of_fast_partner(Inquiry& inquiry, const RateTable& table, const LikeLinks& like) {
+  const auto was_measured = [&](LinkIndex link) {
+    return !table.observations_of(side_of(link, FlowRole::sender)).empty();
+  };
+  if (!like.typical && std::ranges::all_of(like.links, was_measured)) {
+    inquiry.gaps.push_back(
+        {"the full rate of " + name_links(inquiry.record, like.links), "no partner on the rail is as fast"});
+  }
+}
+
 Blame blame_collapse_under_load(const Inquiry& inquiry, const Shortfall& found) {
   Blame blame{{.code = FindingCode::congested,
                .scope = found.place.scope,
@@ -186,6 +196,7 @@ LinkRates judge_link_rates(Inquiry& inquiry) {
     for (const LinkIndex link : like.links) {
       rates.typical[link] = like.typical.value_or(Gbps{});
     }
+    note_lack_of_fast_partner(inquiry, rates.table, like);
     if (like.typical && like.yardstick &&
         *like.typical < like.yardstick->rate * (1 - like.yardstick->least_deficit / 2)) {
       search.try_yardstick(place_of_likes(inquiry, like), like.links, like.yardstick->rate,

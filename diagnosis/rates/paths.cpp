@@ -46,6 +46,7 @@ class PathSearch {
       }
     }
     join_directions(blames);
+    join_unmapped_pairs(blames);
     file_paths(std::move(blames));
     note_congestion(loaded_share);
     return loaded_share;
@@ -273,6 +274,35 @@ class PathSearch {
           fmt::format("Flows between switches {} and {} are slow; the links at both are fine", first, second);
     }
     blame.finding.next_step = "Check the uplinks and the spine ports that they reach. Do not drain a host.";
+  }
+
+  /// Several slow pairs of one rail have a switch or uplink in common, which only a map could name.
+  void join_unmapped_pairs(std::vector<Blame>& blames) const {
+    constexpr std::size_t least_pairs = 3;
+    std::map<int, std::vector<Blame*>> by_rail;
+    for (Blame& blame : blames) {
+      if (!blame.culprits.empty() && !inquiry_.layout.leaf[blame.culprits[0]]) {
+        by_rail[inquiry_.record.links[blame.culprits[0]].rail].push_back(&blame);
+      }
+    }
+    for (const auto& [rail, pairs] : by_rail) {
+      if (pairs.size() < least_pairs) {
+        continue;
+      }
+      Finding joined{.code = FindingCode::slow, .scope = Scope::path, .cause_class = CauseClass::hardware};
+      joined.part = fmt::format("rail {}", rail);
+      joined.summary =
+          fmt::format("{} paths of rail {} are slow; the links at their ends are fine", pairs.size(), rail);
+      joined.next_step =
+          "Run again with --fabric-map, which will name the switches, and check their uplinks. Do not drain a host.";
+      for (Blame* pair : pairs) {
+        joined.severity = std::max(joined.severity, pair->finding.severity);
+        joined.evidence.push_back(pair->finding.evidence.front());
+        *pair = {};
+      }
+      pairs.front()->finding = std::move(joined);
+    }
+    std::erase_if(blames, [](const Blame& blame) { return blame.finding.evidence.empty(); });
   }
 
   /// The same two nodes on several rails are one finding.

@@ -80,6 +80,11 @@ double RateTable::standard_error(std::size_t samples, const std::vector<double>&
   return std::max(standard_error(samples), scatter / std::sqrt(static_cast<double>(std::max<std::size_t>(samples, 1))));
 }
 
+bool RateTable::only_filled_partner(const Observation& seen, Side side) const {
+  const Side partner = seen.partner_of(side);
+  return !is_as_fast(partner, side) && seen.rate >= expected[partner] * (1 - std::max(tolerance, 4 * noise));
+}
+
 std::optional<Level> RateTable::level(Side side, const ObservationTest& counts) const {
   std::optional<Gbps> best;
   for (const std::uint32_t index : of_side_[side]) {
@@ -91,12 +96,10 @@ std::optional<Level> RateTable::level(Side side, const ObservationTest& counts) 
     return std::nullopt;
   }
   const Gbps floor = lowest_within_noise(*best, noise);
-  const double filled = 1 - std::max(tolerance, 4 * noise);
   Level level;
   for (const std::uint32_t index : of_side_[side]) {
     const Observation& seen = observations[index];
-    const Side partner = seen.partner_of(side);
-    if (seen.rate >= floor && counts(seen) && (is_as_fast(partner, side) || seen.rate < expected[partner] * filled)) {
+    if (seen.rate >= floor && counts(seen) && !only_filled_partner(seen, side)) {
       level.rate = level.rate + seen.rate;
       ++level.samples;
     }

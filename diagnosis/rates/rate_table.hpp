@@ -64,6 +64,9 @@ class RateTable {
   }
   bool is_as_fast(Side partner, Side side) const { return expected[partner] >= expected[side] * (1 - tolerance / 2); }
 
+  /// The flow ran as fast as a slower partner can, which says nothing of the side's own limit.
+  bool only_filled_partner(const Observation& seen, Side side) const;
+
   /// Absent without samples, or where the best ones only show that a slower partner was filled.
   std::optional<Level> level(Side side, const ObservationTest& counts) const;
 

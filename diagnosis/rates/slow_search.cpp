@@ -265,7 +265,7 @@ void SlowSearch::judge_side(Side side) {
     return;
   }
   const ObservationTest with_good_partner = [&](const Observation& seen) {
-    return table_.state[seen.partner_of(side)] == SideState::good;
+    return table_.state[seen.partner_of(side)] == SideState::good && !table_.only_filled_partner(seen, side);
   };
   Shortfall found{.place = {Scope::link, std::nullopt, {link}}, .sides = {side}, .expected = table_.expected[side]};
   std::set<LinkIndex> partners;
@@ -291,7 +291,9 @@ void SlowSearch::judge_side(Side side) {
   const auto level = table_.level(side, with_good_partner);
   if (!level) {
     // Its partners were slow, slower by design, or lost: nothing is known about this side yet.
-    const bool asked = retests_tried < 2 && retest(side, 1);
+    const bool low_pair = table_.state[side] == SideState::low && inquiry_.rail_of(link).size() < 3;
+    const bool asked =
+        retests_tried < 2 && (retest(side, 1) || (low_pair && retests_tried == 0 && retest(side, 1, true)));
     if (table_.state[side] == SideState::low) {
       inquiry_.uncleared[link] = inquiry_.uncleared[link] || (partners.empty() && retests_tried == 0);
       table_.state[side] = asked ? SideState::blamed : partners.empty() ? SideState::unproven : SideState::good;
@@ -305,7 +307,8 @@ void SlowSearch::judge_side(Side side) {
   found.rate = level->rate;
   const double sigmas_needed =
       inquiry_.limits.confirm_sigmas * table_.standard_error(std::max(level->samples, retests), uncontended_shares);
-  const bool several_partners = partners.size() >= 2;
+  // A GPU needs only one: the path to that partner is already cleared from host memory.
+  const bool several_partners = partners.size() >= 2 || (table_.end_at(side).gpu && retests >= 2);
   const bool matters = found.deficit() >= table_.tolerance && several_partners;
   table_.state[side] = SideState::low;
   if (matters && retests >= 2 && found.deficit() >= sigmas_needed) {

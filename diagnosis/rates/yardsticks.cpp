@@ -94,6 +94,19 @@ std::optional<Yardstick> strictest_yardstick(const Inquiry& inquiry, const LikeL
                           [](const Yardstick& yardstick) { return yardstick.rate * (1 - yardstick.least_deficit); });
 }
 
+/// What the best leaf reaches, where all its links stand clear of `typical`: most links are then behind slow leaves.
+Gbps raised_to_best_leaf(const RateTable& table, Gbps typical,
+                         const std::map<std::uint32_t, std::vector<double>>& rates_by_leaf, double confirm_sigmas) {
+  constexpr std::size_t least_sides = 6;
+  const Gbps clear = typical * (1 / (1 - std::min(0.5, std::max(table.tolerance, confirm_sigmas * table.noise))));
+  for (const auto& [leaf, rates] : rates_by_leaf) {
+    if (rates.size() >= least_sides && std::ranges::min(rates) > clear.value) {
+      typical = std::max(typical, Gbps{median(rates)});
+    }
+  }
+  return typical;
+}
+
 }  // namespace
 
 std::vector<LikeLinks> set_expected_rates(const Inquiry& inquiry, RateTable& table) {
@@ -110,6 +123,7 @@ std::vector<LikeLinks> set_expected_rates(const Inquiry& inquiry, RateTable& tab
     like.yardstick = strictest_yardstick(inquiry, like, approved);
     std::vector<std::pair<Side, double>> allowances;
     std::vector<double> rates;
+    std::map<std::uint32_t, std::vector<double>> rates_by_leaf;
     for (const LinkIndex link : like.links) {
       for (const FlowRole role : both_roles) {
         const Side side = side_of(link, role);
@@ -121,13 +135,17 @@ std::vector<LikeLinks> set_expected_rates(const Inquiry& inquiry, RateTable& tab
         });
         if (level && level->rate.value > 0) {
           rates.push_back(level->rate.value / allowances.back().second);
+          if (const auto leaf = inquiry.layout.leaf[link]) {
+            rates_by_leaf[*leaf].push_back(rates.back());
+          }
         }
       }
     }
     if (rates.empty()) {
       continue;
     }
-    like.typical = {typical_of_the_good(std::move(rates), std::max(table.tolerance * 0.8, 2.5 * table.noise))};
+    const Gbps usual{typical_of_the_good(std::move(rates), std::max(table.tolerance * 0.8, 2.5 * table.noise))};
+    like.typical = raised_to_best_leaf(table, usual, rates_by_leaf, inquiry.limits.confirm_sigmas);
     for (const auto& [side, allowance] : allowances) {
       expected[side] = *like.typical * allowance;
     }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-struct nlmsghdr;
+struct nlmsghdr;  // NOLINT(readability-identifier-naming): the kernel's name
 
 namespace fabric_probe {
 

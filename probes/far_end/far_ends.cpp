@@ -49,7 +49,7 @@ FarEnds::FarEnds(NodeInventory& node, const FarEndSources& sources) : discovered
 }
 
 std::shared_ptr<const FarEndReading> FarEnds::read(PortIndex port, const PortInventory& now) const {
-  const auto earlier = port < discovered_.size() ? discovered_[port] : nullptr;
+  auto earlier = port < discovered_.size() ? discovered_[port] : nullptr;
   if (!earlier || !earlier->place || now.link_layer != LinkLayer::infiniband) {
     return earlier;  // a switch that did not answer is not waited for again
   }

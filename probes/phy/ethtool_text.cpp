@@ -139,7 +139,7 @@ ModuleReading read_ethtool_module(const LabelledLines& lines) {
   }
   const std::vector<double> bias = ethtool_lanes(lines, ethtool_bias_labels, "mA");
   require_whole_module_text(lines, module, bias.size());
-  settle_module(module, bias);
+  settle_module(module, bias, lane_use_of_type(lines, "Transceiver type"));
   return module;
 }
 

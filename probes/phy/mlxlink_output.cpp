@@ -106,7 +106,8 @@ std::optional<ModuleReading> mlxlink_module(const LabelledLines& lines) {
   module.rx_limits = rx.limits;
   module.tx_mw = std::move(tx.values);
   module.tx_limits = tx.limits;
-  settle_module(module, ranged_values(lines, "Bias Current [mA]", 0, 1e4).values);
+  settle_module(module, ranged_values(lines, "Bias Current [mA]", 0, 1e4).values,
+                lane_use_of_type(lines, "Compliance"));
   return module;
 }
 

@@ -15,8 +15,9 @@ void drop_unset_limits(ModuleLimits& limits) {
   drop_unless_ordered(limits.low_warning, limits.high_warning);
 }
 
-/// A lane that receives nothing while its own laser is off is unused, if the rest have the shape of a narrower link.
-void mark_idle_lanes(ModuleReading& module, const std::vector<double>& laser_bias) {
+/// A lane that receives nothing while its own laser is off is unused, if the rest have the shape of a narrower link
+/// and the module's type allows one.
+void mark_idle_lanes(ModuleReading& module, const std::vector<double>& laser_bias, LaneUse use) {
   constexpr std::size_t usual_lanes = 4;
   const std::size_t lanes = module.rx_mw.size();
   const bool lasers_known = !module.tx_mw.empty() || !laser_bias.empty();
@@ -34,7 +35,7 @@ void mark_idle_lanes(ModuleReading& module, const std::vector<double>& laser_bia
     module.tx_mw.resize(std::min(module.tx_mw.size(), usual_lanes));
   }
   for (std::size_t lane = 0; lane < module.rx_mw.size(); ++lane) {
-    if (!alive[lane]) {
+    if (!alive[lane] && (use == LaneUse::maybe_fewer || module.rx_mw.size() > usual_lanes)) {
       module.idle_lanes.push_back(static_cast<int>(lane) + 1);
     }
   }
@@ -42,7 +43,16 @@ void mark_idle_lanes(ModuleReading& module, const std::vector<double>& laser_bia
 
 }  // namespace
 
-void settle_module(ModuleReading& module, const std::vector<double>& laser_bias) {
+LaneUse lane_use_of_type(const LabelledLines& lines, std::string_view label) {
+  const std::string key = label_key(label);
+  const bool names_four = std::ranges::any_of(lines.all(), [&](const LabelledLine& line) {
+    return line.key == key && (mentions(line.value, "r4") || mentions(line.value, "m4"));  // SR4, LR4, CWDM4, PSM4
+  });
+  // ethtool prints the codes even of a type that it cannot name.
+  return names_four || (!lines.has(label) && !lines.has("Transceiver codes")) ? LaneUse::all : LaneUse::maybe_fewer;
+}
+
+void settle_module(ModuleReading& module, const std::vector<double>& laser_bias, LaneUse use) {
   if (module.kind == CableKind::copper) {
     module.rx_mw = module.tx_mw = {};
     module.rx_limits = module.tx_limits = {};
@@ -63,7 +73,7 @@ void settle_module(ModuleReading& module, const std::vector<double>& laser_bias)
   if (module.kind == CableKind::unknown && !module.rx_mw.empty()) {
     module.kind = CableKind::optical;
   }
-  mark_idle_lanes(module, laser_bias);
+  mark_idle_lanes(module, laser_bias, use);
 }
 
 }  // namespace fabric_probe

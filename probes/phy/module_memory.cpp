@@ -97,6 +97,7 @@ struct DecodedModule {
   ModuleReading module;
   std::vector<double> laser_bias;
   bool checksum_matches = true;
+  LaneUse lane_use = LaneUse::all;
   std::string_view no_power_reason = "the module does not monitor it";
 };
 
@@ -113,6 +114,11 @@ DecodedModule decode_sff8636(const ModuleMemory& memory) {
                                    .serial = page.name(196)},
                         .checksum_matches = page.sums_up(128, 191)};
   ModuleReading& module = decoded.module;
+  // 40GBASE-LR4 and -SR4; then the extended codes of 100G SR4, LR4, ER4, CWDM4 (with and without FEC) and PSM4.
+  constexpr auto four_lane_codes = std::to_array<unsigned>({0x02, 0x03, 0x04, 0x06, 0x09, 0x07});
+  const bool has_four_lanes =
+      page.bit(131, 1) || page.bit(131, 2) || std::ranges::count(four_lane_codes, page.byte(192)) > 0;
+  decoded.lane_use = has_four_lanes ? LaneUse::all : LaneUse::maybe_fewer;
   if (page.bit(2, 0)) {
     decoded.no_power_reason = "the module was not ready";
   } else if (page.word(22) != 0 && page.word(22) != 0xFFFF) {  // no bit says whether it has monitors
@@ -269,7 +275,7 @@ void decode_module_memory(const ModuleMemory& memory, std::string_view source, P
     reading.uncollected.push_back({"the module's identity", "shown as read, though its checksum does not match"});
   }
   module.form = form.name;
-  settle_module(module, decoded.laser_bias);
+  settle_module(module, decoded.laser_bias, decoded.lane_use);
   if (module.kind == CableKind::optical && module.rx_mw.empty()) {
     reading.uncollected.push_back({"lane power", std::string(decoded.no_power_reason)});
   }

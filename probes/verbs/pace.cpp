@@ -21,7 +21,7 @@ std::uint64_t whole_bytes_in(Gbps rate, Seconds time) {
 }
 
 std::uint64_t paced_message_bytes(std::uint64_t bytes_in_flight, const PaceLimits& limits) {
-  const std::uint64_t share = bytes_in_flight / std::max<std::uint64_t>(completions_per_window, 2 * limits.queue_pairs);
+  const std::uint64_t share = bytes_in_flight / std::max(completions_per_window, std::uint64_t{2} * limits.queue_pairs);
   return std::clamp<std::uint64_t>(std::bit_floor(share), limits.mtu_bytes, largest_paced_message_bytes);
 }
 

@@ -31,7 +31,8 @@ class JournalParser {
   explicit JournalParser(std::string_view file_name) : file_name_(file_name) {}
 
   void feed(std::string_view bytes) {
-    if ((total_bytes_ += bytes.size()) > journal_limit_bytes) {
+    total_bytes_ += bytes.size();
+    if (total_bytes_ > journal_limit_bytes) {
       throw journal_too_large(file_name_);
     }
     for (std::size_t end = bytes.find('\n'); end != std::string_view::npos; end = bytes.find('\n')) {

@@ -110,7 +110,7 @@ class PairsImporter {
         add_flow(row);
       } catch (const InputError& error) {
         if (++bad_rows_ <= most_bad_rows_named) {
-          complaints_ += fmt::format("\n{}", error.what());
+          complaints_ += fmt::format("{} {}", bad_rows_ == 1 ? "" : ";", error.what());
         }
       }
     }

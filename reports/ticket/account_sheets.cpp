@@ -59,6 +59,7 @@ std::string tally_text(const FlowTally& tally) {
   }
   return join_known({tally.rates_gbps.empty() ? "" : gbps_or_dash(middle_figure(tally.rates_gbps)),
                      count_of(tally.flows, "flow"), tally.failed > 0 ? fmt::format("{} failed", tally.failed) : "",
+                     tally.congested > 0 ? fmt::format("{} held back", tally.congested) : "",
                      tally.retries ? fmt::format("{} retries", *tally.retries) : "retries unread"});
 }
 

@@ -62,7 +62,8 @@ void write_expected_and_measured(Sheet& sheet, const TicketCase& ticket) {
       }
     }
     if (const auto own = column.read(ticket.row); own || !others.empty()) {
-      rows.push_back({std::string(column.heading), figure_text(column.kind, own),
+      const bool of_gpu = &column == &columns::gpu_tx || &column == &columns::gpu_rx;
+      rows.push_back({fmt::format("{}{}", of_gpu ? "GPU " : "", column.heading), figure_text(column.kind, own),
                       figure_text(column.kind, middle_figure(others)), figure_text(column.kind, in_baseline)});
     }
   };

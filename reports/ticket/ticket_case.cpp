@@ -25,6 +25,7 @@ void add_to_tally(FlowTally& tally, const FlowSample& flow) {
   } else if (flow.measured.throughput) {
     tally.rates_gbps.push_back(flow.measured.throughput->rate.value);
   }
+  tally.congested += shows_congestion(flow) ? 1 : 0;
   if (!flow.sender_counters) {
     return;
   }

@@ -16,6 +16,7 @@ struct FlowTally {
   std::vector<double> rates_gbps;
   std::size_t flows = 0;
   std::size_t failed = 0;
+  std::size_t congested = 0;
   std::optional<std::uint64_t> retries;  // absent where no flow's counters were read
 };
 

@@ -109,7 +109,12 @@ std::string help_text(const CommandSyntax& syntax) {
   if (!syntax.examples.empty()) {
     text << "\nExamples:\n" << syntax.examples << '\n';
   }
-  return text.str();
+  // Boost leaves a blank at the end of each line that it wraps.
+  std::string help = text.str();
+  for (std::size_t at = help.find(" \n"); at != std::string::npos; at = help.find(" \n", at)) {
+    help.erase(at, 1);
+  }
+  return help;
 }
 
 }  // namespace fabric_probe

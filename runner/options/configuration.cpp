@@ -148,8 +148,7 @@ void apply_file_then_flags(Configuration& to, const CommandLine& line, const Con
 ProbeSettings profile_settings(Profile profile) {
   ProbeSettings settings{.profile = profile};
   if (profile == Profile::nightly) {
-    settings.deadline = Seconds(1800);
-    settings.flow_duration = Seconds(1);
+    settings.deadline = Seconds(1800);  // with flows as long as before a job, so that one baseline serves both
   } else if (profile == Profile::soak) {
     settings.deadline = Seconds(600);
     settings.flow_duration = Seconds(10);

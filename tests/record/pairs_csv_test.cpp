@@ -49,8 +49,7 @@ TEST(PairsCsv, FilesAsPeopleSaveThemReadLikeCleanOnes) {
            "\"src\", \"dst\", \"gbps\",note\n\"a\",\"b\",\"391,5\",\"two\nlines, \"\"quoted\"\"\"\n b , a , 12 ,\n",
            "Results from a to b\n# src  dst   gbps\n  a    b  391.5\n  b \t a   12 \nall tests passed\n",
            "| src | dst | gbps |\n|---|---|---|\n| a | b | 391.5 |\n| b | a | 12 |\n",
-           "Weekly report,,\nMade on Monday, Jan 5, "
-           "2026\nsrc,dst,gbps\na,b,391.5\nsrc,dst,gbps\nb,a,12\nTotal,,403.5\n",
+           "Report,,\nMade on Monday, Jan 5, 2026\nsrc,dst,gbps\na,b,391.5\nsrc,dst,gbps\nb,a,12\nTotal,,403.5\n",
            "\"unclosed banner\na,b,391.5 \nsrc,dst,gbps\nb,a,12 \nDone, with 2 pairs\n",
            "src,dst,BW peak[Gb/sec],BW average[Gb/sec]\na,b,399,391.5\nb,a,20,12\n",
        }) {

@@ -57,7 +57,9 @@ bool same_fields(const Value& a, const Value& b) {
 
 struct AnyMember {
   template <typename Value>
-  operator Value() const;
+  operator Value() const {
+    std::abort();  // only ever named, never called
+  }
 };
 
 template <typename Struct, typename... Members>

@@ -142,11 +142,19 @@ TEST(SavedOptics, LanesAndMonitorsThatTheModuleLacksAreHealthy) {
   const std::vector<double> half{1, 1, 1, 1, 0, 0, 0, 0};
   EXPECT_EQ(judge_optics(ethtool_lanes_text(half, half)).verdict, Verdict::healthy);
   EXPECT_EQ(judge_optics(ethtool_lanes_text({1, 1, 1, 1}, {0, 0, 0, 0})).verdict, Verdict::healthy);
-  const RunResult single = judge_optics(ethtool_lanes_text({1, 0, 0, 0}, {1, 0, 0, 0}));
+  const std::string one_lane = ethtool_lanes_text({1, 0, 0, 0}, {1, 0, 0, 0});
+  EXPECT_EQ(judge_optics(one_lane + "\tTransceiver type : 100G Base-SR4\n").verdict, Verdict::fault);
+  const RunResult single = judge_optics(one_lane + "\tTransceiver type : 100GBASE-DR\n");
   EXPECT_EQ(single.verdict, Verdict::healthy);
   std::ostringstream json;
   write_result_json(json, single);
   EXPECT_THAT(json.str(), testing::ContainsRegex("\"rx_dbm\": \\[[ \n]*0[.0]*,[ \n]*null"));
+}
+
+TEST(SavedOptics, DarkLanesAreHealthyOnlyBesideALinkThatIsNarrower) {
+  const std::pair<std::string, std::string> half_dark{"Rx Power", "1,1,-40,-40"};
+  EXPECT_EQ(judge_optics(mlxlink_with({half_dark, {"Width", "2x"}})).verdict, Verdict::healthy);
+  EXPECT_EQ(judge_optics(mlxlink_with({half_dark, {"Tx Power", "1,1,-40,-40"}})).verdict, Verdict::fault);
 }
 
 TEST(SavedOptics, PowerAndHeatAreJudgedByTheModulesOwnLimits) {

@@ -23,7 +23,7 @@ std::string refusal_of(const Words& flags, std::string_view config = "") {
 
 TEST(Options, EachProfileHasItsOwnTimes) {
   for (const auto& [name, deadline_s, flow_s] :
-       {std::tuple("prejob", 60, 0.5), std::tuple("nightly", 1800, 1.0), std::tuple("soak", 600, 10.0)}) {
+       {std::tuple("prejob", 60, 0.5), std::tuple("nightly", 1800, 0.5), std::tuple("soak", 600, 10.0)}) {
     const ProbeSettings settings = configured({"--profile", name}).probe;
     EXPECT_EQ(name_of(settings.profile), name);
     EXPECT_EQ(settings.deadline, Seconds(deadline_s));
@@ -33,11 +33,11 @@ TEST(Options, EachProfileHasItsOwnTimes) {
 
 TEST(Options, FlagBeatsConfigFileBeatsProfile) {
   const ProbeSettings settings =
-      configured({"--profile", "nightly", "--qps=8"}, "profile = soak\nqps = 4\ndeadline = 90\n").probe;
+      configured({"--profile", "soak", "--qps=8"}, "profile = nightly\nqps = 4\ndeadline = 90\n").probe;
 
   EXPECT_EQ(settings.queue_pairs, 8);
   EXPECT_EQ(settings.deadline, Seconds(90));
-  EXPECT_EQ(settings.flow_duration, Seconds(1));
+  EXPECT_EQ(settings.flow_duration, Seconds(10));
 }
 
 TEST(Options, DefaultSeedIsTheDay) {

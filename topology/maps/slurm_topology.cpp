@@ -85,6 +85,9 @@ class SlurmTopologyReader {
         throw lines_.truncated("a line");
       } else if (to_lower(LineScanner(lines_.text()).word()) == "include") {
         file.warnings.push_back(fmt::format("the Include on line {} is not followed", lines_.number()));
+      } else if (const std::string text = to_lower(without_slurm_comment(lines_.text()));
+                 text.find("nodes=") != std::string::npos || text.find("switches=") != std::string::npos) {
+        throw lines_.unreadable("a line that starts with SwitchName= or BlockName=");
       }
     }
     std::ranges::transform(members_, std::back_inserter(file.map.cables), cable_of);

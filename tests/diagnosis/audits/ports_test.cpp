@@ -44,6 +44,12 @@ TEST(DownPorts, APortWaitingForASubnetManagerIsConfiguration) {
   EXPECT_EQ(sole_audit_blame(built, "fault down link").finding.cause_class, CauseClass::config);
 }
 
+TEST(DownPorts, ACabledPortThatNothingExpectsIsStillSuspect) {
+  RecordBuilder built(1, 2);
+  built.set_state(0, 0, PortState::init);
+  EXPECT_EQ(sole_audit_blame(built, "suspect down link").finding.cause_class, CauseClass::config);
+}
+
 TEST(DownPorts, APortThatFellAndStayedDownIsNotAlsoFlapping) {
   RecordBuilder built(3, 2);
   built.port_snapshot(2, 1, Moment::end).state = PortState::down;
