@@ -72,6 +72,7 @@ LinkRates examine(Inquiry& inquiry) {
   const std::size_t first_from_flows = inquiry.blames.size();
   judge_loss(inquiry);
   judge_reachability(inquiry);
+  judge_configured_mtus(inquiry);
   judge_corruption(inquiry);
   LinkRates rates = judge_link_rates(inquiry);
   judge_latency(inquiry);

@@ -96,6 +96,11 @@ class FigureMaker {
     if (row.status == LinkStatus::ok && (!tested || inquiry_.uncleared[link])) {
       row.status = LinkStatus::untested;
     }
+    if (inquiry_.layout.asked_for[link]) {
+      row.interest = Interest::asked_for;
+    } else if (inquiry_.layout.standing[link] == Standing::not_asked && row.status == LinkStatus::untested) {
+      row.interest = Interest::left_out;
+    }
     return row;
   }
 

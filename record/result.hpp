@@ -147,6 +147,9 @@ struct SizeResult {
 };
 
 /// What the link can do from host memory, not dragged down by a bad partner. Unmeasured values are absent.
+/// What --link makes of a link. Its partners stay ordinary.
+enum class Interest { ordinary, asked_for, left_out };
+
 struct LinkResult {
   std::string id;
   std::string host;
@@ -163,6 +166,7 @@ struct LinkResult {
   std::optional<Gbps> duplex_tx;          // nightly: sending while it receives
   std::vector<SizeResult> by_size;        // nightly
   std::optional<double> bit_error_bound;  // 95% upper bound on uncorrected errors per bit, where none was seen
+  Interest interest = Interest::ordinary;
 };
 
 /// Something that the run did not see, and why.

@@ -12,7 +12,7 @@
 namespace fabric_probe {
 namespace {
 
-constexpr std::size_t largest_unfolded_run = 32;
+constexpr std::ptrdiff_t largest_unfolded_run = 32;
 constexpr std::size_t most_blamed_links_listed = 32;
 constexpr std::size_t most_bystanders_listed = 8;  // of `affected`, and of `untested`
 
@@ -25,6 +25,9 @@ double slower_direction(const LinkResult& link) {
 bool listed_before(const LinkResult* a, const LinkResult* b) {
   if (a->status != b->status) {
     return a->status > b->status;
+  }
+  if ((a->interest == Interest::asked_for) != (b->interest == Interest::asked_for)) {
+    return a->interest == Interest::asked_for;
   }
   if (a->status >= LinkStatus::suspect && slower_direction(*a) != slower_direction(*b)) {
     return slower_direction(*a) < slower_direction(*b);
@@ -43,7 +46,7 @@ std::unordered_set<const LinkResult*> links_to_single_out(const RunResult& resul
   std::vector<const LinkResult*> blamed;
   std::map<LinkStatus, std::vector<const LinkResult*>> bystanders;
   for (const LinkResult& link : result.links) {
-    if (link.status >= LinkStatus::suspect || named.contains(link.id)) {
+    if (link.status >= LinkStatus::suspect || named.contains(link.id) || link.interest == Interest::asked_for) {
       blamed.push_back(&link);
     } else if (link.status != LinkStatus::ok) {
       bystanders[link.status].push_back(&link);
@@ -71,12 +74,15 @@ std::string LinkLine::label() const {
 }
 
 std::vector<LinkLine> arrange_links(const RunResult& result, bool all_links) {
-  const bool folds = !all_links && result.links.size() > largest_unfolded_run;
+  const auto is_shown = [&](const LinkResult& link) { return all_links || link.interest != Interest::left_out; };
+  const bool folds = !all_links && std::ranges::count_if(result.links, is_shown) > largest_unfolded_run;
   const auto singled_out = links_to_single_out(result);
   std::vector<const LinkResult*> listed;
   std::map<std::pair<LinkStatus, std::optional<int>>, LinkLine> rails;
   for (const LinkResult& link : result.links) {
-    (!folds || singled_out.contains(&link) ? listed : rails[{link.status, link.rail}].links).push_back(&link);
+    if (is_shown(link)) {
+      (!folds || singled_out.contains(&link) ? listed : rails[{link.status, link.rail}].links).push_back(&link);
+    }
   }
   std::ranges::stable_sort(listed, listed_before);
 

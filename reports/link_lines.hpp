@@ -18,7 +18,7 @@ struct LinkLine {
   std::string label() const;
 };
 
-/// Worst first. Every link is on exactly one line, and the lines point into the result.
+/// Worst first. Every link is on one line, but those that --link left out. The lines point into the result.
 std::vector<LinkLine> arrange_links(const RunResult& result, bool all_links);
 
 }  // namespace fabric_probe

@@ -42,13 +42,17 @@ std::string finding_place(const Finding& finding) {
 /// "1 of 384 links degraded, 2 untested". It calls links ok only when every one is.
 std::string link_tally(const RunResult& result) {
   std::map<LinkStatus, std::size_t, std::greater<>> counts;
+  std::size_t links = 0;
   for (const LinkResult& link : result.links) {
-    ++counts[link.status];
+    if (link.interest != Interest::left_out) {
+      ++counts[link.status];
+      ++links;
+    }
   }
   counts.erase(LinkStatus::ok);
-  const std::string all = count_of(result.links.size(), "link");
+  const std::string all = count_of(links, links < result.links.size() ? "probed link" : "link");
   if (counts.empty()) {
-    return result.links.empty() ? "no link tested" : (result.links.size() > 1 ? "all " : "") + all + " ok";
+    return links == 0 ? "no link tested" : (links > 1 ? "all " : "") + all + " ok";
   }
   std::string text;
   for (const auto& [status, count] : counts) {

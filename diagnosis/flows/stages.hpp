@@ -18,6 +18,9 @@ void judge_corruption(Inquiry& inquiry);
 /// The ladder: `pkey-mismatch`, `gid-mismatch`, `miscabled`, `unreachable` and `mtu-mismatch`.
 void judge_reachability(Inquiry& inquiry);
 
+/// `mtu-mismatch` of a port set to a smaller MTU than its rail: it works, but makes every partner use small packets.
+void judge_configured_mtus(Inquiry& inquiry);
+
 /// `high-latency`.
 void judge_latency(Inquiry& inquiry);
 

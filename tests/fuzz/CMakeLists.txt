@@ -7,9 +7,10 @@
 #
 #   mkdir /tmp/corpus && BUILD/bin/fuzz_journal -max_total_time=600 /tmp/corpus tests/fuzz/seeds/journal
 
-# Inputs per test, chosen to take 2-3 s. Set runs_NAME for a target that is much slower or faster.
+# Inputs per test, chosen to take under 10 s. Set runs_NAME for a target that is much slower or faster.
 set(runs_default 5000)
 set(runs_journal 2500)
+set(runs_logs 600)
 # These need no hardware or MPI library, so they build sooner. The rest link every folder.
 set(offline_targets baseline journal local_state pairs_csv wire)
 

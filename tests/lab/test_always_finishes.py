@@ -3,12 +3,12 @@
 import signal
 
 from case import LabCase, all_ok, ok_except
-from lab import NODES, links_of
+from lab import COMMAND_LIMIT_S, NODES, links_of, wait_until
 from probe import Blame, link_fault
 
 NODE_LOST = Blame("node-lost", "node", "suspect")
 KILLED = 128 + signal.SIGKILL
-# Open MPI waits for a frozen or killed rank until its own time-out, which these tests therefore sit out.
+# Open MPI waits for a frozen rank until its own time-out, which must be sat out to see the exit code.
 STUCK_LAUNCHER_S = 45
 
 
@@ -80,8 +80,10 @@ class LostPeer(LabCase):
         self.assert_nothing_left()
 
     def test_peer_that_died_with_its_queue_pairs_is_no_link_fault(self):
-        probe = self.start_and_await_flows(timeout_s=STUCK_LAUNCHER_S, mpirun_options=["--enable-recovery"])
+        probe = self.start_and_await_flows(mpirun_options=["--enable-recovery"])
         self.lab.fault("kill", "n1")
+        wait_until(lambda: probe.has_report or not probe.running, COMMAND_LIMIT_S)
+        probe.signal_launcher(signal.SIGTERM)  # it would wait for the killed rank until its time-out
         probe.finish()
 
         self.assert_others_finished(probe.report, "n1")

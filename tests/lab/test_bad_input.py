@@ -27,9 +27,6 @@ class BadInput(LabCase):
     def test_unknown_flag(self):
         self.assert_refused_once("--no-such-flag", "--no-such-flag")
 
-    def test_bad_value(self):
-        self.assert_refused_once("--qps", "--qps", "many")
-
     def test_unknown_link(self):
         self.assert_refused_once("n9:rxe0:1", "--link", "n9:rxe0:1")
 

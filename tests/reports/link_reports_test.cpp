@@ -104,6 +104,14 @@ TEST(Table, FirstLineSaysWhenNothingWasMeasuredHere) {
   EXPECT_THAT(table_of(result), StartsWith("HEALTHY  all 2 links ok  (2 endpoints)  [imported]\n"));
 }
 
+TEST(Table, UnderLinkTheNamedOneLeadsAndThoseLeftOutAreNotListed) {
+  RunResult result = healthy_result(3, 1);
+  result.links[0] = {.id = "n0:mlx5_0:1", .interest = Interest::left_out};
+  result.links[2].interest = Interest::asked_for;
+  EXPECT_THAT(table_of(result), AllOf(StartsWith("HEALTHY  all 2 probed links ok"), HasSubstr("status\nn2:mlx5_0:1"),
+                                      testing::Not(HasSubstr("n0:"))));
+}
+
 TEST(Table, HealthyHeadlineClaimsNoUntestedLink) {
   RunResult result = healthy_result(2, 1);
   result.links[1] = {.id = "n1:mlx5_0:1"};
