@@ -44,20 +44,25 @@ const std::string& peer_end(const Clue& clue) {
                                      : clue.event->remote_gid;
 }
 
-Clues take_cascade(const Clues& explained, Clues& failures) {
+std::vector<Clues> take_cascades(std::vector<Clues> explained, Clues& failures) {
   std::map<std::string, Clues> against;
   for (Clue* clue : failures) {
     against[peer_end(*clue)].push_back(clue);
   }
   against.erase("");
-  Clues reached = explained;
-  for (std::size_t next = 0; next < reached.size(); ++next) {
-    if (const auto victims = against.extract(reached[next]->own.host)) {
-      reached.insert(reached.end(), victims.mapped().begin(), victims.mapped().end());
+  std::set<const Clue*> taken;
+  for (Clues& reached : explained) {
+    const std::ptrdiff_t known = std::ssize(reached);
+    for (std::size_t next = 0; next < reached.size(); ++next) {
+      if (const auto victims = against.extract(reached[next]->own.host)) {
+        reached.insert(reached.end(), victims.mapped().begin(), victims.mapped().end());
+      }
     }
+    reached.erase(reached.begin(), reached.begin() + known);
+    taken.insert(reached.begin(), reached.end());
   }
-  const std::set<const Clue*> cascade(reached.begin(), reached.end());
-  return take_failures(failures, [&](const Clue& clue) { return cascade.contains(&clue); });
+  std::erase_if(failures, [&](const Clue* clue) { return taken.contains(clue); });
+  return explained;
 }
 
 std::vector<CommonEnd> take_common_ends(Clues& failures) {
@@ -85,8 +90,11 @@ std::vector<CommonEnd> take_common_ends(Clues& failures) {
                        })});
     }
   }
-  for (CommonEnd& common : found) {
-    common.cascade = take_cascade(common.failures, failures);
+  std::vector<Clues> explained;
+  std::ranges::transform(found, std::back_inserter(explained), &CommonEnd::failures);
+  std::vector<Clues> cascades = take_cascades(std::move(explained), failures);
+  for (std::size_t index = 0; index < found.size(); ++index) {
+    found[index].cascade = std::move(cascades[index]);
   }
   return found;
 }

@@ -13,8 +13,8 @@ namespace fabric_probe::logs {
 const std::string& peer_end(const Clue& clue);
 
 /// Removes from `failures` and returns those against a host that had itself failed in `explained`: a process takes
-/// its queue pairs with it when it gives up.
-Clues take_cascade(const Clues& explained, Clues& failures);
+/// its queue pairs with it when it gives up. One list for each of `explained`, the earlier having the first claim.
+std::vector<Clues> take_cascades(std::vector<Clues> explained, Clues& failures);
 
 struct CommonEnd {
   std::string end;

@@ -44,18 +44,24 @@ bool FactKeeper::has_room(std::size_t used, std::size_t limit) {
   return used < limit;
 }
 
+HostFacts* FactKeeper::known_host(std::string_view key) const {
+  const auto known = host_of_key_.find(key);
+  return known != host_of_key_.end() ? known->second : nullptr;
+}
+
 HostFacts* FactKeeper::host(std::string_view name) {
-  if (const auto known = facts_.hosts.find(name); known != facts_.hosts.end()) {
-    return &known->second;
+  if (HostFacts* const known = known_host(name)) {
+    return known;
   }
   if (!is_plain_name(name)) {
     return nullptr;
   }
   std::string key = host_key(name);
-  if (!facts_.hosts.contains(key) && !has_room(facts_.hosts.size(), most_log_hosts)) {
-    return nullptr;
+  if (HostFacts* const known = known_host(key); known != nullptr || !has_room(facts_.hosts.size(), most_log_hosts)) {
+    return known;
   }
-  return &facts_.hosts.try_emplace(std::move(key), HostFacts{std::string(short_host_name(name))}).first->second;
+  auto& [kept_key, kept] = *facts_.hosts.emplace(std::move(key), HostFacts{std::string(short_host_name(name))}).first;
+  return host_of_key_[kept_key] = &kept;
 }
 
 HostFacts* FactKeeper::job_host(std::string_view name) {
@@ -107,7 +113,8 @@ LogEvent* FactKeeper::add(LogEvent event, const LogLine& line) {
     key_.append(*part).push_back('\n');
   }
   LogEvent* kept = nullptr;
-  if (const auto known = event_of_key_.find(key_); known != event_of_key_.end()) {
+  auto may_be_kept = may_be_kept_[std::hash<std::string>()(key_) % may_be_kept_.size()];
+  if (const auto known = may_be_kept ? event_of_key_.find(key_) : event_of_key_.end(); known != event_of_key_.end()) {
     kept = known->second;
     ++kept->count;
   } else {
@@ -121,6 +128,7 @@ LogEvent* FactKeeper::add(LogEvent event, const LogLine& line) {
     event.quote = quote(line);
     kept = &facts_.events.emplace_back(std::move(event));
     event_of_key_.emplace(key_, kept);
+    may_be_kept = true;
   }
   if (const auto time = wall_time(line.prefix()); time && (kept->times.empty() || kept->times.back() != *time)) {
     if (kept->times.size() == most_times_kept) {

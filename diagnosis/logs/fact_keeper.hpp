@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "diagnosis/logs/log_facts.hpp"
 
@@ -28,6 +29,8 @@ class FactKeeper {
   LogFacts& facts() { return facts_; }
   LogFile& file() { return facts_.files.back(); }
 
+  /// By its key; null where no line has named it yet.
+  HostFacts* known_host(std::string_view key) const;
   /// Null where the name is not one, or there is no room.
   HostFacts* host(std::string_view name);
   /// As `host`, for one that this file shows to be running the job.
@@ -43,8 +46,15 @@ class FactKeeper {
   bool has_room(std::size_t used, std::size_t limit);
 
  private:
+  struct KeyHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
   LogFacts facts_;
+  std::unordered_map<std::string, HostFacts*, KeyHash, std::equal_to<>> host_of_key_;  // every line looks its host up
   std::unordered_map<std::string, LogEvent*> event_of_key_;
+  /// By the keys' hashes. In a flood of errors most lookups miss, and this answers them from the CPU's cache.
+  std::vector<bool> may_be_kept_ = std::vector<bool>(std::size_t{1} << 19);
   std::array<std::size_t, sign_count> kept_of_sign_{};
   std::string key_;
 };

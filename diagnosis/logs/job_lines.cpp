@@ -94,14 +94,18 @@ std::string gid_named(std::string_view text) {
 }
 
 bool read_completion(std::string_view text, LogEvent& event) {
-  const std::string_view status = has(text, "status=") ? after(text, "status=") : after(text, "with error ");
+  // Each field is sought from the one before, since a failing job prints millions of these lines.
+  std::string_view status = after(text, "status=");
+  status = status.empty() ? after(text, "with error ") : status;
   const auto number = leading_number(status.starts_with("IBV_") ? after(status, "(") : status);
   event.number = number.value_or(0);
   event.peer = peer_named(after(text, "from peer "));
   if (event.number != status_flushed) {
-    event.local_gid = gid_named(after(text, "localGid"));
-    event.remote_gid = gid_named(has(text, "remoteGids") ? after(text, "remoteGids") : after(text, "remoteGid"));
-    event.device = rdma_port_name(until(after(text, " hca "), " "));
+    const std::string_view local = after(status, "localGid");
+    const std::string_view remote = after(local.empty() ? status : local, "remoteGid");
+    event.local_gid = gid_named(local);
+    event.remote_gid = gid_named(remote.substr(remote.starts_with('s') ? 1 : 0));
+    event.device = rdma_port_name(until(after(remote.empty() ? status : remote, "hca "), " "));
   }
   return event.number != 0;
 }

@@ -8,8 +8,14 @@
 namespace fabric_probe::logs {
 
 std::string_view after(std::string_view text, std::string_view marker) {
-  const std::size_t at = text.find(marker);
-  return at == std::string_view::npos ? std::string_view() : text.substr(at + marker.size());
+  // As `find`, but the last letter spares most of its calls to memcmp.
+  for (std::size_t at = text.find(marker.front()); at != std::string_view::npos && at + marker.size() <= text.size();
+       at = text.find(marker.front(), at + 1)) {
+    if (text[at + marker.size() - 1] == marker.back() && text.substr(at, marker.size()) == marker) {
+      return text.substr(at + marker.size());
+    }
+  }
+  return {};
 }
 
 std::string_view until(std::string_view text, std::string_view stops) {

@@ -23,7 +23,7 @@ constexpr bool has(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-/// What follows the first `marker`; empty where there is none.
+/// What follows the first `marker`, which must not be empty; empty where there is none.
 std::string_view after(std::string_view text, std::string_view marker);
 /// Up to the first of these characters.
 std::string_view until(std::string_view text, std::string_view stops);

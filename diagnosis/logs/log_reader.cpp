@@ -74,14 +74,13 @@ class LogReader::OpenFile {
   /// Where other output runs into a host's name, the process id tells which known host ends it.
   std::optional<NcclTag> unglued_tag(std::string_view prefix) {
     auto tag = nccl_tag(prefix);
-    const auto& hosts = keeper_.facts().hosts;
-    if (!tag || hosts.contains(tag->host)) {
+    if (!tag || keeper_.known_host(tag->host) != nullptr) {
       return tag;
     }
     const std::string key = host_key(tag->host);
     for (std::size_t start = 0; start < key.size(); ++start) {
-      const auto known = hosts.find(std::string_view(key).substr(start));
-      if (known != hosts.end() && (start == 0 || std::ranges::count(known->second.pids, tag->pid) > 0)) {
+      const HostFacts* const known = keeper_.known_host(std::string_view(key).substr(start));
+      if (known != nullptr && (start == 0 || std::ranges::count(known->pids, tag->pid) > 0)) {
         tag->host.remove_prefix(start);
         break;
       }

@@ -70,8 +70,11 @@ void give_to_causes(const Job& job, Clues& failures, Causes& causes) {
 }
 
 void give_cascades(Clues& failures, Causes& causes) {
-  for (std::size_t index = 0; index < std::min(causes.size(), most_causes_tried) && !failures.empty(); ++index) {
-    for (Clue* clue : take_cascade(causes[index].aftermath, failures)) {
+  std::vector<Clues> explained;
+  std::ranges::transform(causes, std::back_inserter(explained), &Cause::aftermath);
+  const std::vector<Clues> cascades = take_cascades(std::move(explained), failures);
+  for (std::size_t index = 0; index < causes.size(); ++index) {
+    for (Clue* clue : cascades[index]) {
       clue->used = true;
       causes[index].aftermath.push_back(clue);
     }
