@@ -138,6 +138,21 @@ Blame blame_collapse_under_load(const Inquiry& inquiry, const Shortfall& found) 
   return blame;
 }
 
+/// Several nodes that slow down only under load have the fabric in common.
+void file_collapses(Inquiry& inquiry, std::vector<Shortfall> collapses) {
+  const auto is_node = [](const Shortfall& found) { return found.place.scope == Scope::node; };
+  const auto nodes = static_cast<std::size_t>(std::ranges::count_if(collapses, is_node));
+  if (nodes > 1) {
+    Shortfall joined = *std::ranges::find_if(collapses, is_node);
+    joined.place = {Scope::fabric, count_of(nodes, "node"), joined.place.links};
+    std::erase_if(collapses, is_node);
+    collapses.push_back(std::move(joined));
+  }
+  for (const Shortfall& found : collapses) {
+    inquiry.blames.push_back(blame_collapse_under_load(inquiry, found));
+  }
+}
+
 Blame blame_slow_links(const Inquiry& inquiry, const Shortfall& found, std::string_view yardstick) {
   const bool uniform = found.place.scope == Scope::fabric;
   Blame blame = blame_group(found.place, FindingCode::slow, uniform ? CauseClass::unknown : CauseClass::hardware,
@@ -211,14 +226,16 @@ LinkRates judge_link_rates(Inquiry& inquiry) {
   yardstick_names.resize(search.shortfalls().size(), "like links");
 
   std::vector<Blame> blames;
+  std::vector<Shortfall> collapses;
   for (std::size_t at = 0; at < search.shortfalls().size(); ++at) {
     const Shortfall& found = search.shortfalls()[at];
     if (found.outcome == SlowOutcome::only_under_load) {
-      inquiry.blames.push_back(blame_collapse_under_load(inquiry, found));
+      collapses.push_back(found);
     } else {
       blames.push_back(blame_slow_links(inquiry, found, yardstick_names[at]));
     }
   }
+  file_collapses(inquiry, std::move(collapses));
   file_slow_blames(inquiry, std::move(blames));
   judge_intermittence(inquiry, rates.table, search);
   if (const double noise = rates.table.noise; noise > inquiry.limits.slow_share) {

@@ -189,8 +189,8 @@ class PathSearch {
     }
     const FlowPlan& plan = inquiry_.flow(seen.flow).plan;
     std::vector<FlowIndex> flows{seen.flow};
-    // A job of two nodes has hardly any other samples from which to learn the noise.
-    const Alone alone = run_alone(plan, is_unproven(seen) ? 3 : 2, flows);
+    // Three, since no other partner bears a pair out, and a link that is slow at times often fails two in a row.
+    const Alone alone = run_alone(plan, 3, flows);
     if (alone == Alone::passes) {
       if (may_have_collided(seen)) {
         // The plainest examples come first: those that no slower switch or adapter held back.

@@ -310,8 +310,10 @@ void SlowSearch::judge_side(Side side) {
   // A GPU needs only one: the path to that partner is already cleared from host memory.
   const bool several_partners = partners.size() >= 2 || (table_.end_at(side).gpu && retests >= 2);
   const bool matters = found.deficit() >= table_.tolerance && several_partners;
+  // A virtual machine's samples stall now and then, and among millions of sides a few stall several times running.
+  const bool may_be_stalls = inquiry_.record.node_of(link).virtual_machine && found.deficit() < flow_tolerance(link);
   table_.state[side] = SideState::low;
-  if (matters && retests >= 2 && found.deficit() >= sigmas_needed) {
+  if (matters && retests >= (may_be_stalls ? 4 : 2) && found.deficit() >= sigmas_needed) {
     found.outcome = SlowOutcome::confirmed;
   } else {
     const bool asked = retests_tried < most_rate_retests && retest(side, 2);
