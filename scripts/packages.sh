@@ -10,7 +10,7 @@ declare -A package_groups=(
   # The real programs that the product is tested against.
   [neighbours]="ibsim-utils libumad2sim0 opensm infiniband-diags slurmctld slurmd slurm-client munge prometheus chromium
                 iproute2 dpkg-dev file groff-base git"
-  [sanitize]="clang-19 libclang-rt-19-dev"
+  [sanitize]="clang-19 libclang-rt-19-dev llvm-19"
   [lint]="clang-format-19 clang-tidy-19 shellcheck python3"
   [lab]="qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 nftables socat dropbear-bin openssh-client
          ibverbs-providers openmpi-bin perftest lldpd dpkg-dev file"

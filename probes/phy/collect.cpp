@@ -32,7 +32,14 @@ PhysicalReading nothing_of(const char* what, std::string why) {
 class PendingPart {
  public:
   PendingPart(const char* subject, std::function<PhysicalReading()> read) : subject_(subject) {
-    std::packaged_task<PhysicalReading()> task(std::move(read));
+    // Caught here, since TSan cannot see how libstdc++ shares an exception between threads.
+    std::packaged_task<PhysicalReading()> task([subject, read = std::move(read)] {
+      try {
+        return read();
+      } catch (const std::exception& error) {
+        return nothing_of(subject, error.what());
+      }
+    });
     part_ = task.get_future();
     try {
       std::thread(std::move(task)).detach();
@@ -45,11 +52,7 @@ class PendingPart {
     if (!part_.valid() || part_.wait_until(deadline) != std::future_status::ready) {
       return nothing_of(subject_, part_.valid() ? "the driver did not answer in time" : "no thread could be started");
     }
-    try {
-      return part_.get();
-    } catch (const std::exception& error) {
-      return nothing_of(subject_, error.what());
-    }
+    return part_.get();
   }
 
  private:
