@@ -1,10 +1,10 @@
-# shellcheck shell=bash disable=SC2154  # ./dev sets root
-# Benchmark NAME is the program build/bin/bench_NAME, or the lab script tests/bench/lab_NAME.py.
+# shellcheck shell=bash disable=SC2154  # ./dev sets root, and build.sh sets program
+# Benchmark NAME is the program build/bin/bench_NAME, or the script tests/bench/lab_NAME.py or host_NAME.py.
 
 benchmark_names() {
   local path
   for path in "$root"/build/bin/bench_*; do [[ ! -x $path ]] || echo "${path##*/bench_}"; done
-  for path in "$root"/tests/bench/lab_*.py; do basename "${path##*/lab_}" .py; done
+  for path in "$root"/tests/bench/{host,lab}_*.py; do basename "$path" .py | cut -d_ -f2-; done
 }
 
 is_lab_benchmark() { [[ -e $root/tests/bench/lab_$1.py ]]; }
@@ -14,6 +14,9 @@ run_benchmark() {
   if is_lab_benchmark "$1"; then
     install_packages python lab
     lab_python "$root/tests/bench/lab_$1.py" "${@:2}"
+  elif [[ -e $root/tests/bench/host_$1.py ]]; then
+    install_packages python neighbours
+    PYTHONPATH=$root/tests/reports FABRIC_PROBE_BIN=$program /usr/bin/python3 -B "$root/tests/bench/host_$1.py" "${@:2}"
   else
     "$root/build/bin/bench_$1" "${@:2}"
   fi

@@ -125,9 +125,12 @@ def faulty(lab: Lab, folder: Path, runs: int) -> Iterator[Figure]:
         yield Figure(f"elapsed_s, {name}", elapsed, highest=limit_s)
 
 
+PARTS = {"shaped": shaped, "unshaped": unshaped, "faulty": faulty}
+
+
 def compare(lab: Lab, folder: Path, options: argparse.Namespace) -> bool:
     figures: list[Figure] = []
-    for part in (shaped, unshaped, faulty):
+    for part in [PARTS[options.only]] if options.only else PARTS.values():
         for figure in part(lab, folder, options.runs):
             benchmark.progress("  ".join(figure.row()))
             figures.append(figure)
@@ -137,4 +140,4 @@ def compare(lab: Lab, folder: Path, options: argparse.Namespace) -> bool:
 
 
 if __name__ == "__main__":
-    benchmark.main(compare, __doc__, runs=5, runs_help="runs behind each figure")
+    benchmark.main(compare, __doc__, runs=5, runs_help="runs behind each figure", parts=list(PARTS))

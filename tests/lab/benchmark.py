@@ -20,11 +20,15 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def main(benchmark: Benchmark, description: str | None, runs: int, runs_help: str) -> NoReturn:
+def main(
+    benchmark: Benchmark, description: str | None, runs: int, runs_help: str, parts: Sequence[str] = ()
+) -> NoReturn:
     """Runs BENCHMARK in a healthy lab, and exits with 1 unless it says that it met its targets."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--runs", type=positive, default=runs, help=f"{runs_help} (default: {runs})")
     parser.add_argument("--seed", type=int, default=1, help="for any random choices (default: 1)")
+    if parts:
+        parser.add_argument("--only", choices=parts, help="run just this part")
     options = parser.parse_args()
     try:
         with standard_lab() as lab, tempfile.TemporaryDirectory(dir=lab.shared) as folder:
