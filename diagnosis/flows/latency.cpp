@@ -141,6 +141,7 @@ class LatencySearch {
       }
       if (best_[link].retests < 2) {
         inquiry_.retest_with_partners({link}, FlowRole::sender, 2, [](LinkIndex /*other*/) { return true; });
+        inquiry_.uncleared[rail[0]] = inquiry_.uncleared[rail[1]] = true;
         continue;
       }
       blame.culprits.insert(blame.culprits.end(), rail.begin(), rail.end());

@@ -27,6 +27,14 @@ TEST(SimulatedPair, HighLatencyNamesBothEnds) {
       {.code = FindingCode::high_latency, .scope = Scope::path, .links = Names{"n0:mlx5_0:1", "n1:mlx5_0:1"}}));
 }
 
+TEST(SimulatedPair, HighLatencyWithNoTimeForARetestIsNotOk) {
+  const RunResult result = judge_scenario(two_nodes_with(R"({"kind": "latency", "link": "n0:mlx5_0:1", "value": 100})"),
+                                          {.settings = {.deadline = Seconds(5)}});
+  EXPECT_EQ(result.verdict, Verdict::incomplete);
+  EXPECT_EQ(link_named(result, "n0:mlx5_0:1").status, LinkStatus::untested);
+  EXPECT_EQ(link_named(result, "n0:mlx5_1:1").status, LinkStatus::ok);
+}
+
 TEST(SimulatedPair, NoiseAloneIsRetestedAndPasses) {
   for (int seed = 1; seed <= 150; ++seed) {
     const std::string scenario = fmt::format(R"({{"nodes": 2, "rails": 8, "noise": 0.008, "seed": {}}})", seed);
