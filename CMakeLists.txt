@@ -21,7 +21,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 
-foreach(folder record topology probes diagnosis reports runner)
+foreach(folder support record topology probes diagnosis triage reports runner)
   add_subdirectory(${folder})
 endforeach()
 

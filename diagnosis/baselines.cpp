@@ -10,7 +10,7 @@
 #include <unordered_set>
 
 #include "record/counter_table.hpp"
-#include "record/input.hpp"
+#include "support/input.hpp"
 
 namespace fabric_probe {
 namespace {

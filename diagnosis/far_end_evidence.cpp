@@ -8,7 +8,7 @@
 #include "diagnosis/audits/folding.hpp"
 #include "record/far_end.hpp"
 #include "record/switch_identity.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -8,10 +8,10 @@
 
 #include "diagnosis/baselines.hpp"
 #include "diagnosis/blame.hpp"
-#include "diagnosis/index_lists.hpp"
 #include "diagnosis/layout.hpp"
 #include "record/link_evidence.hpp"
 #include "record/run_record.hpp"
+#include "support/index_lists.hpp"
 
 namespace fabric_probe {
 

@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "record/ceiling.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

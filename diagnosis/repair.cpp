@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "record/link_evidence.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

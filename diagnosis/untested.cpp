@@ -6,7 +6,7 @@
 #include <map>
 
 #include "diagnosis/wording.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

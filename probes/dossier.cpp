@@ -11,7 +11,7 @@
 #include <system_error>
 #include <vector>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -13,7 +13,7 @@
 #include <system_error>
 #include <thread>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

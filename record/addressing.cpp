@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <tuple>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <span>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

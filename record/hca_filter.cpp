@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 

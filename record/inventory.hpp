@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "record/enum_names.hpp"
 #include "record/fabric_map.hpp"
 #include "record/pci.hpp"
 #include "record/units.hpp"
+#include "support/enum_names.hpp"
 
 namespace fabric_probe {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/compile.h>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 

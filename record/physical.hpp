@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "record/enum_names.hpp"
 #include "record/units.hpp"
+#include "support/enum_names.hpp"
 
 // What a port's module and physical layer say about themselves. Anything that was not read is empty or absent.
 

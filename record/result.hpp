@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "record/enum_names.hpp"
 #include "record/flow.hpp"
 #include "record/pci.hpp"
 #include "record/units.hpp"
+#include "support/enum_names.hpp"
 
 namespace fabric_probe {
 
@@ -129,6 +129,7 @@ struct Finding {
   std::vector<std::string> hosts;
   std::optional<std::string> part;  // the switch, rail, GPU or bridge
   std::optional<Direction> direction;
+  std::vector<std::string> candidates;  // the parts that the evidence cannot tell apart; empty where it names one
   std::string summary;
   std::vector<std::string> evidence;
   std::string next_step;
@@ -176,6 +177,20 @@ struct Gap {
   bool expected = false;  // it should have been tested, so the run is incomplete
 };
 
+/// The least harm to a typical link that the run would have found. Absent where it could have found none.
+struct Sensitivity {
+  std::optional<double> slow_share;
+  std::optional<double> loss_per_packet;
+};
+
+/// How much of the fabric the run's flows crossed. A pair is two links of one rail, in either order.
+struct Coverage {
+  std::uint64_t pairs_tested = 0;
+  std::uint64_t pairs_possible = 0;
+  std::uint64_t switch_links_tested = 0;
+  std::uint64_t switch_links_known = 0;
+};
+
 struct ModuleSummary;  // record/physical.hpp
 struct RepairCheck;    // record/repair.hpp
 
@@ -196,6 +211,8 @@ struct RunResult {
   std::vector<LinkResult> links;  // in the order of RunRecord::links
   std::vector<Finding> findings;  // worst first
   std::vector<Gap> not_covered;
+  Sensitivity sensitivity;
+  std::optional<Coverage> coverage;    // absent where no flows were judged
   std::optional<double> loaded_share;  // mean rate between good links with all rails loaded, over what they do alone
   std::shared_ptr<const ModuleSummary> module;
   std::vector<std::shared_ptr<const RepairCheck>> repairs;

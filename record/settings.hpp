@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "record/enum_names.hpp"
 #include "record/pci.hpp"
 #include "record/units.hpp"
+#include "support/enum_names.hpp"
 
 namespace fabric_probe {
 

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <compare>
 #include <cstdint>
+#include <string>
 
 namespace fabric_probe {
 
@@ -27,5 +28,10 @@ constexpr Gbps rate_of(std::uint64_t bytes, Seconds time) {
 constexpr double bytes_in(Gbps rate, Seconds time) {
   return rate.value * 1e9 / 8 * time.count();
 }
+
+/// "391.2 Gb/s", or "19.7 Mb/s" below 1 Gb/s.
+std::string to_text(Gbps rate);
+/// "2026-01-31T23:59:59Z".
+std::string to_text(UtcTime time);
 
 }  // namespace fabric_probe

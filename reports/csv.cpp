@@ -7,10 +7,10 @@
 #include <unordered_map>
 
 #include "record/pairs_csv.hpp"
-#include "record/text.hpp"
 #include "reports/columns.hpp"
 #include "reports/csv_cells.hpp"
 #include "reports/reports.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -3,9 +3,9 @@
 #include <ostream>
 
 #include "record/stored/result_json.hpp"
-#include "record/text.hpp"
 #include "reports/csv_cells.hpp"
 #include "reports/history.hpp"
+#include "support/text.hpp"
 
 // History for scripts. docs/result.schema.json describes the JSON.
 

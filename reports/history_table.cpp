@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "record/text.hpp"
 #include "reports/columns.hpp"
 #include "reports/headline.hpp"
 #include "reports/history.hpp"
 #include "reports/terminal_text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -7,7 +7,7 @@
 #include <map>
 #include <unordered_set>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -8,9 +8,9 @@
 #include <span>
 
 #include "record/pairs_csv.hpp"
-#include "record/text.hpp"
 #include "reports/columns.hpp"
 #include "reports/link_lines.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "record/physical.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

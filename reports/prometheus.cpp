@@ -9,8 +9,8 @@
 #include <ostream>
 
 #include "record/pairs_csv.hpp"
-#include "record/text.hpp"
 #include "reports/columns.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "record/addressing.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -7,7 +7,7 @@
 #include <ostream>
 #include <set>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

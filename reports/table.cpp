@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <map>
 
-#include "record/text.hpp"
 #include "reports/headline.hpp"
 #include "reports/link_tables.hpp"
 #include "reports/optics_table.hpp"
 #include "reports/repair_lines.hpp"
 #include "reports/reports.hpp"
 #include "reports/terminal_text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

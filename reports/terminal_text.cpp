@@ -6,7 +6,7 @@
 #include <array>
 #include <ostream>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -4,9 +4,9 @@
 #include <ostream>
 #include <set>
 
-#include "record/text.hpp"
 #include "reports/terminal_text.hpp"
 #include "reports/topology_map.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

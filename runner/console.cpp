@@ -11,7 +11,7 @@
 #include <string>
 #include <thread>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

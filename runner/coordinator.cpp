@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "diagnosis/diagnose.hpp"
-#include "record/input.hpp"
-#include "record/text.hpp"
 #include "runner/round_runner.hpp"
 #include "runner/schedule/packing.hpp"
 #include "runner/schedule/schedule.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 #include "topology/rails.hpp"
 
 namespace fabric_probe {

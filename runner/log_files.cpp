@@ -13,9 +13,9 @@
 #include <system_error>
 #include <vector>
 
-#include "record/input.hpp"
-#include "record/text.hpp"
 #include "runner/console.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "diagnosis/logs/log_reader.hpp"
+#include "triage/log_reader.hpp"
 
 namespace fabric_probe {
 

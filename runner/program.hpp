@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runner/command.hpp"
+#include "runner/commands/command.hpp"
 
 namespace fabric_probe {
 

@@ -8,8 +8,8 @@
 
 #include "probes/hardware_node.hpp"
 #include "record/stored/file_format.hpp"
-#include "record/text.hpp"
 #include "runner/options/format.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -10,12 +10,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 MAY_INCLUDE: dict[str, set[str]] = {
-    "record": set(),
-    "topology": {"record"},
-    "probes": {"record", "topology"},
-    "diagnosis": {"record"},
-    "reports": {"record"},
-    "runner": {"record", "topology", "probes", "diagnosis", "reports"},
+    "support": set(),
+    "record": {"support"},
+    "topology": {"support", "record"},
+    "probes": {"support", "record", "topology"},
+    "diagnosis": {"support", "record"},
+    "triage": {"support", "record", "diagnosis"},
+    "reports": {"support", "record"},
+    "runner": {"support", "record", "topology", "probes", "diagnosis", "triage", "reports"},
 }
 PROJECT_FOLDERS = {*MAY_INCLUDE, "tests"}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')

@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "record/hca_filter.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/nearest.hpp"
 
 namespace fabric_probe {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "record/input.hpp"
+#include "support/input.hpp"
 #include "topology/affinity.hpp"
 #include "topology/data_direct.hpp"
 #include "topology/host_facts.hpp"

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/sysfs.hpp"
 
 namespace fabric_probe {

@@ -11,8 +11,8 @@
 #include <array>
 #include <climits>
 
-#include "record/input.hpp"
-#include "record/text.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 #include "topology/sysfs.hpp"
 
 namespace fabric_probe {

@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "record/addressing.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/host_facts.hpp"
 #include "topology/hwloc_tree.hpp"
 #include "topology/port_state.hpp"

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "record/ceiling.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/xml_file.hpp"
 
 namespace fabric_probe {

@@ -10,7 +10,7 @@
 #include <memory>
 
 #include "record/addressing.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/sysfs.hpp"
 
 namespace fabric_probe {

@@ -4,7 +4,7 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/maps/switch_ports.hpp"
 #include "topology/rail_positions.hpp"
 

@@ -11,7 +11,7 @@
 #include <climits>
 #include <memory>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe::sysfs {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "record/ceiling.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/port_state.hpp"
 #include "topology/sysfs.hpp"
 #include "topology/sysfs_pci.hpp"

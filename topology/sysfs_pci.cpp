@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/discover.hpp"
 #include "topology/sysfs.hpp"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "record/input.hpp"
+#include "support/input.hpp"
 #include "topology/machine.hpp"
 
 namespace fabric_probe {

@@ -5,7 +5,7 @@
 #include "diagnosis/audits/each_audit.hpp"
 #include "diagnosis/audits/folding.hpp"
 #include "diagnosis/far_end_evidence.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -9,7 +9,7 @@
 #include "diagnosis/audits/folding.hpp"
 #include "diagnosis/baselines.hpp"
 #include "record/counter_table.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "diagnosis/audits/each_audit.hpp"
 #include "diagnosis/audits/folding.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

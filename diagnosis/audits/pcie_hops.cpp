@@ -6,7 +6,7 @@
 #include "diagnosis/audits/each_audit.hpp"
 #include "diagnosis/audits/folding.hpp"
 #include "record/ceiling.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "diagnosis/flows/error_events.hpp"
 #include "diagnosis/flows/stages.hpp"
-#include "diagnosis/statistics.hpp"
 #include "diagnosis/wording.hpp"
-#include "record/text.hpp"
+#include "support/statistics.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -8,7 +8,7 @@
 #include "diagnosis/flows/trials.hpp"
 #include "diagnosis/wording.hpp"
 #include "record/addressing.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

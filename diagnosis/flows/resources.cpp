@@ -5,7 +5,7 @@
 #include <set>
 
 #include "diagnosis/flows/stages.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "diagnosis/history/trends.hpp"
-#include "diagnosis/statistics.hpp"
 #include "diagnosis/wording.hpp"
-#include "record/text.hpp"
+#include "support/statistics.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 #include "diagnosis/history/trends.hpp"
-#include "diagnosis/statistics.hpp"
+#include "support/statistics.hpp"
 
 namespace fabric_probe {
 namespace {

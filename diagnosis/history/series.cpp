@@ -5,7 +5,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "diagnosis/statistics.hpp"
+#include "support/statistics.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "diagnosis/baselines.hpp"
 #include "record/counter_table.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "diagnosis/optics/optics.hpp"
 #include "diagnosis/optics/signal.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

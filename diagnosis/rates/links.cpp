@@ -7,7 +7,7 @@
 #include "diagnosis/rates/yardsticks.hpp"
 #include "diagnosis/wording.hpp"
 #include "record/switch_identity.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

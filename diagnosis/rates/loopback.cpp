@@ -5,9 +5,9 @@
 #include <tuple>
 
 #include "diagnosis/rates/stages.hpp"
-#include "diagnosis/statistics.hpp"
 #include "diagnosis/wording.hpp"
-#include "record/text.hpp"
+#include "support/statistics.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

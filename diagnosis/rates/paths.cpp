@@ -7,7 +7,7 @@
 
 #include "diagnosis/rates/stages.hpp"
 #include "diagnosis/wording.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

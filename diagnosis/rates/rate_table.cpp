@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "diagnosis/statistics.hpp"
+#include "support/statistics.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "diagnosis/statistics.hpp"
+#include "support/statistics.hpp"
 
 namespace fabric_probe {
 namespace {

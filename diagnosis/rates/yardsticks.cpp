@@ -4,8 +4,8 @@
 #include <map>
 #include <tuple>
 
-#include "diagnosis/statistics.hpp"
 #include "record/ceiling.hpp"
+#include "support/statistics.hpp"
 
 namespace fabric_probe {
 namespace {

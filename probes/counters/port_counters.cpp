@@ -12,7 +12,7 @@
 
 #include "probes/counters/rdma_netlink.hpp"
 #include "record/counter_table.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 

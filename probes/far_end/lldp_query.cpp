@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "probes/subprocess.hpp"
-#include "record/input.hpp"
+#include "support/input.hpp"
 #include "topology/maps/lldp_json.hpp"
 
 namespace fabric_probe {

@@ -12,8 +12,8 @@
 #include "probes/phy/kernel_ethtool.hpp"
 #include "probes/phy/mlxlink_output.hpp"
 #include "probes/subprocess.hpp"
-#include "record/input.hpp"
-#include "record/text.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "probes/phy/module_lanes.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

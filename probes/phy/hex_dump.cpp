@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "record/input.hpp"
-#include "record/text.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

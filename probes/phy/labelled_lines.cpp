@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "record/input.hpp"
-#include "record/text.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 

@@ -6,7 +6,7 @@
 
 #include "probes/phy/module_lanes.hpp"
 #include "record/stored/json_value.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -7,8 +7,8 @@
 #include <system_error>
 
 #include "probes/phy/module_lanes.hpp"
-#include "record/input.hpp"
-#include "record/text.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "record/input.hpp"
 #include "record/physical.hpp"
+#include "support/input.hpp"
 
 namespace fabric_probe {
 

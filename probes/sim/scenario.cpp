@@ -7,7 +7,7 @@
 
 #include "probes/sim/fault_kinds.hpp"
 #include "probes/sim/scenario_fields.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe::sim {
 namespace {

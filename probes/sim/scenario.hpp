@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "record/input.hpp"
 #include "record/inventory.hpp"
 #include "record/result.hpp"
+#include "support/input.hpp"
 
 namespace fabric_probe::sim {
 

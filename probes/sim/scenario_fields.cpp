@@ -8,8 +8,8 @@
 #include <sstream>
 #include <utility>
 
-#include "record/input.hpp"
-#include "record/text.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe::sim {
 namespace {

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "probes/verbs/flow_roles.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

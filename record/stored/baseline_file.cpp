@@ -1,7 +1,7 @@
-#include "record/input.hpp"
 #include "record/stored/struct_reader.hpp"
 #include "record/stored/struct_writer.hpp"
 #include "record/stored_files.hpp"
+#include "support/input.hpp"
 
 // What outlives a run: the baseline, and the ports' flap counts.
 

@@ -7,10 +7,10 @@
 #include <system_error>
 #include <unordered_set>
 
-#include "record/input.hpp"
 #include "record/journal.hpp"
 #include "record/stored/struct_reader.hpp"
-#include "record/text.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe::stored {
 namespace {

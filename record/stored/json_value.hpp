@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "record/input.hpp"
+#include "support/input.hpp"
 
 // The stored forms' only contact with nlohmann/json, which is slow to compile.
 

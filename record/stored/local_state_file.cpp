@@ -1,7 +1,7 @@
-#include "record/input.hpp"
 #include "record/local_state.hpp"
 #include "record/stored/struct_reader.hpp"
 #include "record/stored/struct_writer.hpp"
+#include "support/input.hpp"
 
 namespace fabric_probe {
 namespace stored {

@@ -7,10 +7,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "record/input.hpp"
-#include "record/stored/csv_text.hpp"
 #include "record/stored/pairs_header.hpp"
-#include "record/text.hpp"
+#include "support/csv_text.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -7,9 +7,9 @@
 #include <cmath>
 #include <span>
 
-#include "record/input.hpp"
-#include "record/stored/csv_text.hpp"
-#include "record/text.hpp"
+#include "support/csv_text.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe::stored {
 namespace {

@@ -8,7 +8,7 @@
 #include "record/repair.hpp"
 #include "record/stored/json_writer.hpp"
 #include "record/stored_files.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 // Users script against this shape, and docs/result.schema.json describes it. Unlike the stored forms, it has every
 // key every time.

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <ctime>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe::stored {
 namespace {

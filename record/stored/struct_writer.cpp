@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe::stored {
 

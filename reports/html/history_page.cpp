@@ -2,10 +2,10 @@
 
 #include <sstream>
 
-#include "record/text.hpp"
 #include "reports/headline.hpp"
 #include "reports/history.hpp"
 #include "reports/html/page_frame.hpp"
+#include "support/text.hpp"
 
 // history_page.js names the columns of these rows.
 

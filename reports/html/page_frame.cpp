@@ -6,9 +6,9 @@
 #include <ostream>
 #include <span>
 
-#include "record/text.hpp"
 #include "reports/headline.hpp"
 #include "reports/repair_lines.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

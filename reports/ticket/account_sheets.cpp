@@ -6,9 +6,9 @@
 #include "record/addressing.hpp"
 #include "record/dossier.hpp"
 #include "record/far_end.hpp"
-#include "record/text.hpp"
 #include "reports/columns.hpp"
 #include "reports/ticket/sheet.hpp"
+#include "support/text.hpp"
 
 // What the link is, what it did, and what was found.
 

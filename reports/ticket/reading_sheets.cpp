@@ -5,8 +5,8 @@
 
 #include "record/dossier.hpp"
 #include "record/far_end.hpp"
-#include "record/text.hpp"
 #include "reports/ticket/sheet.hpp"
+#include "support/text.hpp"
 
 // Raw readings from before and after the load.
 

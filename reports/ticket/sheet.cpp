@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 

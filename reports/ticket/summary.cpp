@@ -4,9 +4,9 @@
 #include <array>
 
 #include "record/ceiling.hpp"
-#include "record/text.hpp"
 #include "reports/columns.hpp"
 #include "reports/ticket/sheet.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

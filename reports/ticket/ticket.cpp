@@ -8,8 +8,8 @@
 #include <set>
 
 #include "record/far_end.hpp"
-#include "record/text.hpp"
 #include "reports/ticket/sheet.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -14,8 +14,8 @@
 #include <set>
 #include <sstream>
 
-#include "record/text.hpp"
 #include "runner/options/places.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

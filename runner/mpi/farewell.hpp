@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "runner/command.hpp"
+#include "runner/commands/command.hpp"
 #include "runner/mpi/mailbox.hpp"
 
 namespace fabric_probe {

@@ -5,8 +5,6 @@
 
 #include "diagnosis/diagnose.hpp"
 #include "probes/hardware_node.hpp"
-#include "record/input.hpp"
-#include "record/text.hpp"
 #include "runner/console.hpp"
 #include "runner/metrics_file.hpp"
 #include "runner/mpi/mpi_cluster.hpp"
@@ -14,6 +12,8 @@
 #include "runner/run/conduct.hpp"
 #include "runner/run/last_record.hpp"
 #include "runner/run/watchdog.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 

@@ -3,8 +3,8 @@
 #include <set>
 #include <thread>
 
-#include "record/input.hpp"
 #include "runner/mpi/node_service.hpp"
+#include "support/input.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "record/input.hpp"
+#include "support/input.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -8,7 +8,7 @@
 #include <set>
 #include <thread>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/host_facts.hpp"
 
 namespace fabric_probe {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "record/switch_identity.hpp"
-#include "record/text.hpp"
 #include "runner/console.hpp"
+#include "support/text.hpp"
 #include "topology/maps/switch_ports.hpp"
 
 namespace fabric_probe {

@@ -8,8 +8,8 @@
 #include <boost/program_options/value_semantic.hpp>
 #include <sstream>
 
-#include "record/input.hpp"
 #include "runner/options/values.hpp"
+#include "support/input.hpp"
 
 namespace fabric_probe {
 namespace {

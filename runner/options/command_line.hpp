@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runner/command.hpp"
+#include "runner/commands/command.hpp"
 
 namespace fabric_probe {
 

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "record/enum_names.hpp"
-#include "record/input.hpp"
-#include "record/text.hpp"
+#include "support/enum_names.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 

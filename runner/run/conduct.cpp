@@ -6,13 +6,13 @@
 #include <iostream>
 
 #include "diagnosis/diagnose.hpp"
-#include "record/input.hpp"
-#include "record/text.hpp"
 #include "runner/console.hpp"
 #include "runner/metrics_file.hpp"
 #include "runner/options/chosen_map.hpp"
 #include "runner/run/plan_listing.hpp"
 #include "runner/run/stop_signal.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

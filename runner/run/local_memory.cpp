@@ -9,10 +9,10 @@
 #include <cerrno>
 #include <thread>
 
-#include "record/input.hpp"
 #include "record/stored_files.hpp"
 #include "runner/console.hpp"
 #include "runner/run/clock.hpp"
+#include "support/input.hpp"
 #include "topology/sysfs.hpp"
 
 namespace fabric_probe {

@@ -13,8 +13,8 @@
 #include <utility>
 #include <vector>
 
-#include "record/text.hpp"
 #include "runner/options/places.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

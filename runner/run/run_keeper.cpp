@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include "diagnosis/baselines.hpp"
-#include "record/input.hpp"
 #include "record/stored_files.hpp"
 #include "reports/html/page.hpp"
 #include "reports/prometheus.hpp"
 #include "runner/console.hpp"
 #include "runner/options/places.hpp"
+#include "support/input.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -8,13 +8,13 @@
 #include "diagnosis/baselines.hpp"
 #include "diagnosis/diagnose.hpp"
 #include "diagnosis/history/ledger.hpp"
-#include "record/input.hpp"
 #include "record/journal.hpp"
 #include "record/stored/file_format.hpp"
 #include "record/stored/json_value.hpp"
-#include "record/text.hpp"
 #include "runner/console.hpp"
 #include "runner/run/run_folder.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

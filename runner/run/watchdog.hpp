@@ -6,7 +6,7 @@
 #include <optional>
 #include <thread>
 
-#include "runner/command.hpp"
+#include "runner/commands/command.hpp"
 #include "runner/run/clock.hpp"
 #include "runner/run/stop_signal.hpp"
 

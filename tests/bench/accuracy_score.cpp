@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "record/input.hpp"
+#include "support/input.hpp"
 #include "tests/runner/simulated/simulated_run.hpp"
 
 namespace fabric_probe::bench {

@@ -9,10 +9,10 @@
 #include <filesystem>
 
 #include "diagnosis/diagnose.hpp"
-#include "record/text.hpp"
 #include "runner/coordinator.hpp"
 #include "runner/mpi/mpi_cluster.hpp"
 #include "runner/mpi/ranks.hpp"
+#include "support/text.hpp"
 #include "tests/mpi/loopback.hpp"
 
 namespace fabric_probe {

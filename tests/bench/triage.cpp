@@ -11,10 +11,10 @@
 #include <functional>
 #include <iostream>
 
-#include "diagnosis/logs/triage.hpp"
 #include "runner/log_files.hpp"
 #include "tests/bench/triage_runs.hpp"
 #include "tests/support/files.hpp"
+#include "triage/triage.hpp"
 
 namespace fabric_probe::bench {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "record/input.hpp"
+#include "support/input.hpp"
 #include "tests/diagnosis/record_builder.hpp"
 
 namespace fabric_probe {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-#include "record/input.hpp"
+#include "support/input.hpp"
 
 // Declared here so that lint accepts libFuzzer's spelling once.
 // NOLINTNEXTLINE(readability-identifier-naming)

@@ -1,7 +1,7 @@
-#include "diagnosis/logs/log_reader.hpp"
-#include "diagnosis/logs/triage.hpp"
 #include "reports/redaction.hpp"
 #include "tests/fuzz/fuzz.hpp"
+#include "triage/log_reader.hpp"
+#include "triage/triage.hpp"
 
 using namespace fabric_probe;
 

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
 #include "record/ceiling.hpp"
-#include "record/input.hpp"
 #include "record/pci.hpp"
-#include "record/text.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
 #include "tests/record/refusal.hpp"
 #include "tests/support/files.hpp"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "record/input.hpp"
+#include "support/input.hpp"
 
 namespace fabric_probe {
 

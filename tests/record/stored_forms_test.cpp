@@ -8,7 +8,7 @@
 #include "record/local_state.hpp"
 #include "record/messages.hpp"
 #include "record/stored_files.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "tests/record/refusal.hpp"
 #include "tests/support/files.hpp"
 

@@ -4,8 +4,8 @@
 #include <sstream>
 
 #include "record/stored_files.hpp"
-#include "record/text.hpp"
 #include "reports/reports.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "record/journal.hpp"
-#include "record/text.hpp"
 #include "runner/run/run_folder.hpp"
+#include "support/text.hpp"
 #include "tests/mpi/loopback.hpp"
 #include "tests/runner/program_fixture.hpp"
 

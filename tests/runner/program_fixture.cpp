@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <system_error>
 
-#include "record/input.hpp"
+#include "support/input.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "record/input.hpp"
-#include "runner/command.hpp"
+#include "runner/commands/command.hpp"
+#include "support/input.hpp"
 #include "tests/support/files.hpp"
 
 namespace fabric_probe {

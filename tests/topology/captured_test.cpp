@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "record/input.hpp"
+#include "support/input.hpp"
 #include "tests/topology/sysfs_tree.hpp"
 #include "topology/topology_file.hpp"
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "record/input.hpp"
+#include "support/input.hpp"
 #include "tests/topology/sysfs_tree.hpp"
 #include "topology/affinity.hpp"
 

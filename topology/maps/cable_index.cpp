@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/maps/map_text.hpp"
 
 namespace fabric_probe {

@@ -12,8 +12,8 @@
 #include <tuple>
 #include <utility>
 
-#include "record/stored/csv_text.hpp"
-#include "record/text.hpp"
+#include "support/csv_text.hpp"
+#include "support/text.hpp"
 #include "topology/maps/formats.hpp"
 #include "topology/maps/map_text.hpp"
 

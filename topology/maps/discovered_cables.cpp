@@ -1,7 +1,7 @@
 #include "topology/maps/discovered_cables.hpp"
 
 #include "record/switch_identity.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/maps/map_text.hpp"
 
 namespace fabric_probe {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 

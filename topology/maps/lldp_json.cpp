@@ -8,7 +8,7 @@
 
 #include "record/stored/json_value.hpp"
 #include "record/switch_identity.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/maps/map_text.hpp"
 
 namespace fabric_probe {

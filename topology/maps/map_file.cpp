@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "record/switch_identity.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/maps/formats.hpp"
 #include "topology/maps/lldp_json.hpp"
 #include "topology/maps/map_text.hpp"

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "record/input.hpp"
+#include "support/input.hpp"
 
 namespace fabric_probe {
 

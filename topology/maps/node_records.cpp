@@ -10,7 +10,7 @@
 #include <set>
 #include <unordered_set>
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/maps/discovered_cables.hpp"
 #include "topology/maps/formats.hpp"
 #include "topology/maps/map_text.hpp"

@@ -3,7 +3,7 @@
 //   CA   134  1 0x7cfe9003003b4bde 4x EDR - SW  1719 10 0x7cfe9003009ce5b0 ( 'n1 HCA-1' - 'leaf1' )
 //   SW  1719 37 0x7cfe9003009ce5b0 4x ???                                    'leaf1'
 
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/maps/discovered_cables.hpp"
 #include "topology/maps/formats.hpp"
 #include "topology/maps/map_text.hpp"

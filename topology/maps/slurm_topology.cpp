@@ -13,7 +13,7 @@
 #include <unordered_map>
 
 #include "record/switch_identity.hpp"
-#include "record/text.hpp"
+#include "support/text.hpp"
 #include "topology/maps/formats.hpp"
 #include "topology/maps/host_list.hpp"
 

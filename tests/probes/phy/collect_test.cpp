@@ -10,7 +10,7 @@
 
 #include "probes/phy/kernel_ethtool.hpp"
 #include "probes/subprocess.hpp"
-#include "record/input.hpp"
+#include "support/input.hpp"
 #include "tests/support/files.hpp"
 
 namespace fabric_probe {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "probes/sim/simulation.hpp"
-#include "record/input.hpp"
+#include "support/input.hpp"
 #include "tests/runner/simulated/answers.hpp"
 #include "tests/support/files.hpp"
 

@@ -7,8 +7,8 @@
 
 #include "diagnosis/diagnose.hpp"
 #include "probes/sim/simulation.hpp"
-#include "record/text.hpp"
 #include "runner/coordinator.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 

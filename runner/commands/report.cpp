@@ -1,0 +1,85 @@
+#include <iostream>
+
+#include "diagnosis/diagnose.hpp"
+#include "record/journal.hpp"
+#include "record/pairs_csv.hpp"
+#include "runner/commands/command.hpp"
+#include "runner/options/chosen_map.hpp"
+#include "runner/print_result.hpp"
+#include "runner/run/saved_runs.hpp"
+
+namespace fabric_probe {
+namespace {
+
+CommandSyntax report_syntax() {
+  CommandSyntax syntax{
+      .name = "fabric-probe report",
+      .usage = "fabric-probe report [RUN] [options]\n       fabric-probe report --pairs CSV [options]",
+      .summary =
+          "Judges a saved run again, offline. RUN is a run's folder or its record.jsonl; the default is the\n"
+          "latest. The result is the run's own unless an option changes the thresholds, baseline or map.",
+      .flags = {{"pairs", "CSV", "judge another tool's pairwise results (columns src,dst,gbps)"}},
+      .most_operands = 1,
+      .examples =
+          "  fabric-probe report --all\n"
+          "  fabric-probe report runs/monday --format json\n"
+          "  fabric-probe report runs/monday --baseline accepted.json\n"
+          "  fabric-probe report --pairs ib_write_bw.csv --expect-gbps 400"};
+  for (const auto& more : {output_flags(), setting_flags({"config", "baseline", "expect-gbps", "expect-ports",
+                                                          "fabric-map", "node-name-map"})}) {
+    syntax.flags.insert(syntax.flags.end(), more.begin(), more.end());
+  }
+  return syntax;
+}
+
+RunRecord saved_run_to_judge(const CommandLine& line) {
+  // Not the default config file: it may have changed since, or be another machine's.
+  const ConfigFile file = line.has("config") ? find_config_file(line) : ConfigFile{};
+  const Configuration configuration = configure(line, file);  // refuses a bad flag before a long read
+  const auto map = read_chosen_map(configuration);
+  RunRecord record =
+      read_journal(journal_of(line.operands().empty() ? std::nullopt : std::optional(line.operands().front())));
+  record.header.thresholds = configure(line, file, record.header.thresholds).thresholds;
+  if (configuration.baseline) {
+    record.header.baseline = read_named_baseline(*configuration.baseline);
+  }
+  if (map) {
+    apply_map(*map, record);
+  }
+  return record;
+}
+
+RunRecord imported_run_to_judge(const CommandLine& line) {
+  if (!line.operands().empty()) {
+    throw InputError("--pairs", "cannot be combined with a RUN");
+  }
+  const Configuration configuration = configure(line);
+  RunRecord record = read_pairs_csv(*line.value("pairs"));
+  record.header.thresholds = configuration.thresholds;
+  if (!line.has("expect-ports")) {
+    record.header.thresholds.expected_ports.reset();  // the config file's is about nodes, and these are endpoints
+  }
+  if (const auto map = read_chosen_map(configuration)) {
+    apply_map(*map, record);
+  }
+  if (line.has("baseline")) {
+    record.header.baseline = read_named_baseline(*configuration.baseline);
+  }
+  return record;
+}
+
+}  // namespace
+
+ExitCode report_command(Arguments arguments) {
+  const CommandSyntax syntax = report_syntax();
+  const CommandLine line(syntax, arguments);
+  if (line.wants_help()) {
+    std::cout << help_text(syntax);
+    return ExitCode::healthy;
+  }
+  const OutputStyle style = chosen_style(line);
+  const RunRecord record = line.has("pairs") ? imported_run_to_judge(line) : saved_run_to_judge(line);
+  return print_result(diagnose(record), style, &record);
+}
+
+}  // namespace fabric_probe

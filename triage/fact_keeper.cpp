@@ -1,0 +1,161 @@
+#include "triage/fact_keeper.hpp"
+
+#include <algorithm>
+
+#include "support/text.hpp"
+#include "triage/line_prefix.hpp"
+#include "triage/line_text.hpp"
+
+namespace fabric_probe::logs {
+namespace {
+
+constexpr std::size_t most_log_hosts = 16'384;
+constexpr std::size_t most_log_names = 65'536;  // of each kind: addresses, labels, interfaces
+constexpr std::size_t most_log_ranks = 131'072;
+constexpr std::size_t most_events = 40'000;
+constexpr std::size_t most_events_of_a_sign = 20'000;
+constexpr std::size_t events_reserved_for_a_sign = 500;  // so that no flood hides a cause that is read after it
+constexpr std::size_t most_times_kept = 16;
+constexpr std::size_t longest_prefix = 400;
+constexpr std::size_t longest_message = 600;
+constexpr std::size_t longest_quoted_prefix = 120;
+constexpr std::size_t longest_quote = 320;
+
+void claim_for_host(std::map<std::string, std::string>& owners, std::string name, const HostFacts& host) {
+  const std::string key = host_key(host.name);
+  if (std::string& owner = owners.try_emplace(std::move(name), key).first->second; owner != key) {
+    owner.clear();
+  }
+}
+
+}  // namespace
+
+std::string_view LogLine::prefix() const {
+  const std::size_t start = at - std::min(at, longest_prefix);
+  return text.substr(start, at - start);
+}
+
+std::string_view LogLine::message() const {
+  return text.substr(at, longest_message);
+}
+
+bool FactKeeper::has_room(std::size_t used, std::size_t limit) {
+  facts_.lines_dropped += used < limit ? 0 : 1;
+  return used < limit;
+}
+
+HostFacts* FactKeeper::known_host(std::string_view key) const {
+  const auto known = host_of_key_.find(key);
+  return known != host_of_key_.end() ? known->second : nullptr;
+}
+
+HostFacts* FactKeeper::host(std::string_view name) {
+  if (HostFacts* const known = known_host(name)) {
+    return known;
+  }
+  if (!is_plain_name(name)) {
+    return nullptr;
+  }
+  std::string key = host_key(name);
+  if (HostFacts* const known = known_host(key); known != nullptr || !has_room(facts_.hosts.size(), most_log_hosts)) {
+    return known;
+  }
+  auto& [kept_key, kept] = *facts_.hosts.emplace(std::move(key), HostFacts{std::string(short_host_name(name))}).first;
+  return host_of_key_[kept_key] = &kept;
+}
+
+HostFacts* FactKeeper::job_host(std::string_view name) {
+  HostFacts* const found = host(name);
+  if (found != nullptr) {
+    found->in_job = true;
+  }
+  return found;
+}
+
+void FactKeeper::place_address(std::string_view address, const HostFacts& host) {
+  if (is_address(address) && !address.starts_with("127.") && has_room(facts_.host_of_address.size(), most_log_names)) {
+    claim_for_host(facts_.host_of_address, address_key(address), host);
+  }
+}
+
+void FactKeeper::place_label(std::string_view label, const HostFacts& host) {
+  if (!label.empty() && has_room(facts_.host_of_label.size(), most_log_names)) {
+    claim_for_host(facts_.host_of_label, std::string(label), host);
+  }
+}
+
+void FactKeeper::place_rank(int rank, int communicator_size, const HostFacts& host) {
+  if (!has_room(static_cast<std::size_t>(std::max(rank, communicator_size - 1)), most_log_ranks)) {
+    return;
+  }
+  facts_.job_size = std::max(facts_.job_size, communicator_size);
+  RankPlace& place = facts_.ranks[rank];
+  if (place.host.empty() ||
+      (place.communicator_size > 0 && (communicator_size == 0 || communicator_size > place.communicator_size))) {
+    place = {host_key(host.name), communicator_size};
+  }
+}
+
+void FactKeeper::place_interface(const std::string& host, std::string_view name, std::string_view pci) {
+  if (has_room(facts_.pci_of_interface.size(), most_log_names)) {
+    const std::string owner = host.empty() ? unnamed_host_mark + std::to_string(facts_.files.size() - 1) : host;
+    facts_.pci_of_interface[{owner, std::string(name)}] = pci;
+  }
+}
+
+LogEvent* FactKeeper::add(LogEvent event, const LogLine& line) {
+  const bool placed = !event.host.empty();
+  const auto numbers = std::to_array<std::int64_t>({static_cast<std::int64_t>(event.sign), event.number,
+                                                    event.rank.value_or(-1), event.gpu.value_or(-1),
+                                                    placed ? 0 : static_cast<std::int64_t>(facts_.files.size())});
+  key_.assign(reinterpret_cast<const char*>(numbers.data()), sizeof numbers);
+  for (const std::string* part : {&event.host, &event.label, &event.device, &event.peer, &event.remote_gid}) {
+    key_.append(*part).push_back('\n');
+  }
+  LogEvent* kept = nullptr;
+  auto may_be_kept = may_be_kept_[std::hash<std::string>()(key_) % may_be_kept_.size()];
+  if (const auto known = may_be_kept ? event_of_key_.find(key_) : event_of_key_.end(); known != event_of_key_.end()) {
+    kept = known->second;
+    ++kept->count;
+  } else {
+    // Flushes share the room of the least telling sign, to leave that of the errors which caused them.
+    const bool flush = event.sign == Sign::completion_error && event.number == status_flushed;
+    std::size_t& of_sign = kept_of_sign_.at(static_cast<std::size_t>(flush ? Sign::other_warning : event.sign));
+    if (!has_room(of_sign, facts_.events.size() < most_events ? most_events_of_a_sign : events_reserved_for_a_sign)) {
+      return nullptr;
+    }
+    ++of_sign;
+    event.quote = quote(line);
+    kept = &facts_.events.emplace_back(std::move(event));
+    event_of_key_.emplace(key_, kept);
+    may_be_kept = true;
+  }
+  if (const auto time = wall_time(line.prefix()); time && (kept->times.empty() || kept->times.back() != *time)) {
+    if (kept->times.size() == most_times_kept) {
+      kept->times.erase(kept->times.begin());
+    }
+    kept->times.push_back(*time);
+  }
+  return kept;
+}
+
+Quote FactKeeper::quote(const LogLine& line) const {
+  // Cut only at blanks: redaction would not know half a name or address.
+  auto start = static_cast<std::size_t>(line.prefix().data() - line.text.data());
+  if (const auto tag = nccl_tag(line.prefix())) {
+    start = static_cast<std::size_t>(tag->host.data() - line.text.data());
+  } else if (const std::size_t torch = line.prefix().find("[rank"); torch != std::string_view::npos) {
+    start += torch;
+  }
+  if (line.at - start > longest_quoted_prefix) {
+    start = std::min(line.text.find(' ', line.at - longest_quoted_prefix), line.at);
+  }
+  std::string_view text = trim(line.text.substr(start));
+  const bool cut = text.size() > longest_quote;
+  if (cut) {
+    text = text.substr(0, std::min(text.rfind(' ', longest_quote), longest_quote));
+  }
+  return {facts_.files.size() - 1, line.number, std::string(text) + (cut ? " ..." : "")};
+}
+
+}  // namespace fabric_probe::logs

@@ -1,0 +1,76 @@
+#include "triage/line_text.hpp"
+
+#include <algorithm>
+
+#include "record/addressing.hpp"
+#include "support/text.hpp"
+
+namespace fabric_probe::logs {
+
+std::string_view after(std::string_view text, std::string_view marker) {
+  // As `find`, but the last letter spares most of its calls to memcmp.
+  for (std::size_t at = text.find(marker.front()); at != std::string_view::npos && at + marker.size() <= text.size();
+       at = text.find(marker.front(), at + 1)) {
+    if (text[at + marker.size() - 1] == marker.back() && text.substr(at, marker.size()) == marker) {
+      return text.substr(at + marker.size());
+    }
+  }
+  return {};
+}
+
+std::string_view until(std::string_view text, std::string_view stops) {
+  return {text.begin(), std::ranges::find_first_of(text, stops)};
+}
+
+std::string_view last_word(std::string_view text) {
+  text = text.substr(0, text.find_last_not_of(": ") + 1);
+  return text.substr(text.rfind(' ') + 1);
+}
+
+std::optional<int> leading_number(std::string_view text) {
+  constexpr std::size_t most_digits = 9;
+  while (text.starts_with(' ')) {
+    text.remove_prefix(1);
+  }
+  int number = 0;
+  std::size_t digits = 0;
+  for (; digits < text.size() && is_digit(text[digits]); ++digits) {
+    if (digits == most_digits) {
+      return std::nullopt;
+    }
+    number = number * 10 + (text[digits] - '0');
+  }
+  return digits > 0 ? std::optional(number) : std::nullopt;
+}
+
+bool is_plain_name(std::string_view text) {
+  constexpr std::size_t longest_name = 128;
+  return !text.empty() && text.size() <= longest_name && (is_letter(text[0]) || is_digit(text[0])) &&
+         std::ranges::all_of(text, is_host_character);
+}
+
+bool is_address(std::string_view text) {
+  return has(text, ":") ||
+         (has(text, ".") && std::ranges::all_of(text, [](char letter) { return is_digit(letter) || letter == '.'; }));
+}
+
+std::string_view short_host_name(std::string_view name) {
+  return is_address(name) ? name : name.substr(0, name.find('.'));
+}
+
+std::string host_key(std::string_view name) {
+  return to_lower(short_host_name(name));
+}
+
+std::string address_key(std::string_view address) {
+  constexpr std::string_view mapped = "::ffff:";
+  constexpr std::size_t longest_address = 64;
+  address = until(address, "%<").substr(0, longest_address);
+  if (address.starts_with(mapped) && has(address, ".")) {
+    return std::string(address.substr(mapped.size()));
+  }
+  const auto gid = has(address, ":") ? parse_gid(address) : std::nullopt;
+  return gid ? to_text(*gid).substr(is_ipv4_mapped(*gid) ? mapped.size() : 0) : host_key(address);
+}
+
+}  // namespace fabric_probe::logs
