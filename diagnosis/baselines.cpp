@@ -11,6 +11,7 @@
 
 #include "record/counter_table.hpp"
 #include "support/input.hpp"
+#include "support/statistics.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -21,21 +22,16 @@ class ApprovedValues {
  public:
   void add(const std::optional<Value>& value) {
     if (value) {
-      values_.push_back(*value);
+      values_.push_back(*value / Value{1});
     }
   }
 
-  std::optional<Value> median() {
-    if (values_.empty()) {
-      return std::nullopt;
-    }
-    const auto upper = values_.begin() + std::ssize(values_) / 2;
-    std::nth_element(values_.begin(), upper, values_.end());
-    return values_.size() % 2 == 1 ? *upper : (*std::max_element(values_.begin(), upper) + *upper) * 0.5;
+  std::optional<Value> median() const {
+    return values_.empty() ? std::nullopt : std::optional(Value{fabric_probe::median(values_)});
   }
 
  private:
-  std::vector<Value> values_;
+  std::vector<double> values_;
 };
 
 template <typename Number>

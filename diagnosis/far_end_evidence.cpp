@@ -91,14 +91,6 @@ std::string switch_side_statement(const SwitchSideChanges& changes) {
                      changes.damage() > 0 ? ": what the host transmits arrives damaged" : "");
 }
 
-bool may_be_the_cable(const Finding& finding) {
-  constexpr std::array codes{FindingCode::slow,     FindingCode::lossy,       FindingCode::high_latency,
-                             FindingCode::down,     FindingCode::unreachable, FindingCode::flapping,
-                             FindingCode::low_rate, FindingCode::weak_signal, FindingCode::corrupt_data};
-  return std::ranges::count(codes, finding.code) > 0 && finding.scope != Scope::gpu_path &&
-         finding.cause_class != CauseClass::config;
-}
-
 class FarEndWitness {
  public:
   explicit FarEndWitness(const RunRecord& record)

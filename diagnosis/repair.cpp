@@ -51,19 +51,19 @@ bool was_watched_for(const RunRecord& record, LinkIndex link, const LinkResult& 
              return hop.*reading && std::ranges::count(path, hop.lower, &PcieHop::lower) > 0;
            });
   };
-  switch (code) {
-    case FindingCode::lossy:
+  switch (info_of(code).sign) {
+    case FaultSign::retries:
       return row.retries_per_s.has_value();
-    case FindingCode::high_latency:
+    case FaultSign::latency:
       return row.latency.has_value();
-    case FindingCode::flapping:
+    case FaultSign::port_counters:
       return port != nullptr && !port->counters.empty();
-    case FindingCode::weak_signal:
+    case FaultSign::optics:
       return port != nullptr && port->physical &&
              (port->physical->errors || (port->physical->module && !port->physical->module->rx_mw.empty()));
-    case FindingCode::pcie_errors:
+    case FaultSign::pcie_errors:
       return adapter_hop_has(&HopSample::aer);
-    case FindingCode::pcie_downgraded:
+    case FaultSign::pcie_link:
       return adapter_hop_has(&HopSample::under_load);
     default:
       return true;
@@ -100,8 +100,7 @@ std::optional<std::string> doubt_about_repair(const RunRecord& record, LinkIndex
     return fmt::format("The fault was found by a longer test; check with --profile {}.", name_of(fault.profile));
   }
   // It would pass if its partners had slowed too, or the baseline or threshold that condemned it were gone.
-  const bool was_slow =
-      (fault.code == FindingCode::slow || fault.code == FindingCode::low_rate) && fault.severity == Severity::fault;
+  const bool was_slow = info_of(fault.code).sign == FaultSign::rate && fault.severity == Severity::fault;
   const double least_gain = 1 + Thresholds{}.slow_share / 2;
   if (was_slow && fault.scope != Scope::path && fault.rate && *rate < *fault.rate * least_gain) {
     return fmt::format("No finding names it now, yet at {} it is no faster than the {} of before.", to_text(*rate),

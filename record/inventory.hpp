@@ -66,7 +66,7 @@ struct PortInventory {
   DriverFamily family = DriverFamily::other;
   bool software = false;    // rxe and siw: the stated rate means nothing
   bool supports_rc = true;  // EFA does not
-  std::string model;        // the same for like adapters: board id, else PCI ids
+  std::string model;        // the same for peer adapters: board id, else PCI ids
   std::string firmware;
   std::string driver_version;
   std::uint64_t guid = 0;  // of the port; 0 where unknown
@@ -117,7 +117,7 @@ constexpr auto spellings(AcsState) {
 struct GpuInventory {
   PciAddress pci;
   GpuVendor vendor = GpuVendor::nvidia;
-  std::string model;  // the same for like GPUs
+  std::string model;  // the same for peer GPUs
   std::optional<int> numa_node;
   std::optional<PortIndex> port;  // the nearest, even when it is down
   Distance distance = Distance::sys;

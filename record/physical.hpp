@@ -78,7 +78,7 @@ struct ToolOutput {
 
 struct Uncollected {
   std::string what;  // "error rates"
-  std::string why;   // "mlxlink needs root"; names no port, so that like ports fold into one line
+  std::string why;   // "mlxlink needs root"; names no port, so that ports with one reason share a line
 };
 
 struct PhysicalReading {

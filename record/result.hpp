@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "record/finding_codes.hpp"
 #include "record/flow.hpp"
 #include "record/pci.hpp"
 #include "record/units.hpp"
@@ -51,75 +52,6 @@ constexpr auto spellings(Direction) {
   return std::array{"tx", "rx", "both"};
 }
 
-enum class FindingCode {
-  slow,
-  lossy,
-  high_latency,
-  down,
-  unreachable,
-  flapping,
-  low_rate,
-  corrupt_data,
-  congested,
-  miscabled,
-  missing_device,
-  node_lost,
-  drift,
-  pcie_downgraded,
-  pcie_errors,
-  acs_redirect,
-  gpudirect_unavailable,
-  gpu_affinity,
-  mtu_mismatch,
-  gid_mismatch,
-  pkey_mismatch,
-  memlock,
-  qp_exhausted,
-  nccl_hca_mismatch,
-  nccl_long_timeout,
-  weak_signal,
-  retries_exceeded,
-  gpu_error,
-  out_of_memory,
-  straggler,
-  kernel_crash,
-  unattributed
-};
-constexpr auto spellings(FindingCode) {
-  return std::array{"slow",
-                    "lossy",
-                    "high-latency",
-                    "down",
-                    "unreachable",
-                    "flapping",
-                    "low-rate",
-                    "corrupt-data",
-                    "congested",
-                    "miscabled",
-                    "missing-device",
-                    "node-lost",
-                    "drift",
-                    "pcie-downgraded",
-                    "pcie-errors",
-                    "acs-redirect",
-                    "gpudirect-unavailable",
-                    "gpu-affinity",
-                    "mtu-mismatch",
-                    "gid-mismatch",
-                    "pkey-mismatch",
-                    "memlock",
-                    "qp-exhausted",
-                    "nccl-hca-mismatch",
-                    "nccl-long-timeout",
-                    "weak-signal",
-                    "retries-exceeded",
-                    "gpu-error",
-                    "out-of-memory",
-                    "straggler",
-                    "kernel-crash",
-                    "unattributed"};
-}
-
 struct Finding {
   FindingCode code = FindingCode::slow;
   Scope scope = Scope::link;
@@ -135,6 +67,12 @@ struct Finding {
   std::string next_step;
 };
 
+/// Whether a bad cable or optic would show as this finding.
+inline bool may_be_the_cable(const Finding& finding) {
+  return info_of(finding.code).site == FaultSite::cable && finding.scope != Scope::gpu_path &&
+         finding.cause_class != CauseClass::config;
+}
+
 struct GpuResult {
   PciAddress pci;
   std::optional<Gbps> tx;
@@ -147,10 +85,10 @@ struct SizeResult {
   Gbps rate;
 };
 
-/// What the link can do from host memory, not dragged down by a bad partner. Unmeasured values are absent.
 /// What --link makes of a link. Its partners stay ordinary.
 enum class Interest { ordinary, asked_for, left_out };
 
+/// What the link can do from host memory, not dragged down by a bad partner. Unmeasured values are absent.
 struct LinkResult {
   std::string id;
   std::string host;
@@ -213,7 +151,7 @@ struct RunResult {
   std::vector<Gap> not_covered;
   Sensitivity sensitivity;
   std::optional<Coverage> coverage;    // absent where no flows were judged
-  std::optional<double> loaded_share;  // mean rate between good links with all rails loaded, over what they do alone
+  std::optional<double> loaded_share;  // mean rate of healthy links with all rails loaded, over that in isolation
   std::shared_ptr<const ModuleSummary> module;
   std::vector<std::shared_ptr<const RepairCheck>> repairs;
 };

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <iosfwd>
 #include <span>
 #include <string_view>
@@ -14,9 +13,6 @@
 // The stored forms other than the journal. Readers throw InputError.
 
 namespace fabric_probe {
-
-/// Readers see the old file or the whole new one, never a part. Throws std::system_error.
-void write_atomically(const std::filesystem::path& file, const std::function<void(std::ostream&)>& write);
 
 /// result.json and `--format json`.
 void write_result_json(std::ostream& out, const RunResult& result);

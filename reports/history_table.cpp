@@ -74,8 +74,8 @@ void write_trend_rows(TerminalText& terminal, const History& history, bool all, 
                      std::move(rows), most);
   if (steady > 0) {
     terminal.blank_line();
-    terminal.paragraph("", fmt::format("Steady and never blamed: {}, at most {:.1f}% below their best.",
-                                       count_of(steady, "link"), 100 * steady_loss));
+    terminal.paragraph("", fmt::format("Steady and never blamed: {}, at most {} below their best.",
+                                       count_of(steady, "link"), percent(steady_loss)));
   }
 }
 

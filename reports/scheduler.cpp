@@ -7,6 +7,7 @@
 #include <ostream>
 #include <set>
 
+#include "support/hostlist.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -16,8 +17,6 @@ struct FaultyHost {
   std::string name;                // as Slurm knows it
   std::vector<std::string> drain;  // a phrase for each fault that outlasts the job
 };
-
-constexpr std::string_view hostlist_digits = "0123456789";
 
 bool is_plain_in_a_name(char letter) {
   return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || (letter >= '0' && letter <= '9') ||
@@ -37,11 +36,6 @@ std::optional<std::string> slurm_node_name(const std::string& host) {
 /// A path has two ends and whatever lies between them, so it convicts no host.
 bool is_fault_of_a_host(const Finding& finding) {
   return finding.severity == Severity::fault && finding.scope <= Scope::node && !finding.hosts.empty();
-}
-
-/// These follow from one job's environment: that job cannot use the host, but the next may.
-bool is_the_jobs_setting(const Finding& finding) {
-  return finding.code == FindingCode::nccl_hca_mismatch || finding.code == FindingCode::gid_mismatch;
 }
 
 /// "lossy mlx5_3:1 tx". Only characters that mean nothing to a shell or to scontrol are kept.
@@ -76,7 +70,7 @@ std::vector<FaultyHost> faulty_hosts(const RunResult& result, std::vector<std::s
     for (const std::string& host : finding.hosts) {
       if (const auto name = slurm_node_name(host); !name) {
         unusable.insert(host);
-      } else if (std::vector<std::string>& own = phrases[*name]; !is_the_jobs_setting(finding)) {
+      } else if (std::vector<std::string>& own = phrases[*name]; !info_of(finding.code).traits.follows_the_job) {
         own.push_back(drain_phrase(finding, host));
       }
     }
@@ -126,42 +120,7 @@ void write_drain_commands(std::ostream& out, const std::vector<FaultyHost>& host
   }
 }
 
-/// "1-3,7" from numbers ordered by length, then value. A range keeps the zero padding of its first number.
-std::string hostlist_ranges(const std::vector<std::string>& numbers) {
-  std::vector<std::string> ranges;
-  for (std::size_t first = 0; first < numbers.size();) {
-    std::size_t last = first;
-    while (last + 1 < numbers.size() &&
-           numbers[last + 1] == fmt::format("{:0{}}", *parse_unsigned(numbers[last]) + 1, numbers[first].size())) {
-      ++last;
-    }
-    ranges.push_back(last == first ? numbers[first] : numbers[first] + "-" + numbers[last]);
-    first = last + 1;
-  }
-  return fmt::format("{}", fmt::join(ranges, ","));
-}
-
 }  // namespace
-
-std::string slurm_hostlist(const std::vector<std::string>& hosts) {
-  constexpr std::size_t most_digits = 9;
-  std::set<std::string> entries;
-  std::map<std::string, std::vector<std::string>> numbers_by_prefix;
-  for (const std::string& host : std::set(hosts.begin(), hosts.end())) {
-    const std::size_t prefix = host.find_last_not_of(hostlist_digits) + 1;  // 0 where all are digits
-    if (prefix == 0 || prefix == host.size() || host.size() - prefix > most_digits) {
-      entries.insert(host);
-    } else {
-      numbers_by_prefix[host.substr(0, prefix)].push_back(host.substr(prefix));
-    }
-  }
-  for (auto& [prefix, numbers] : numbers_by_prefix) {
-    std::ranges::stable_sort(numbers, {}, [](const std::string& number) { return number.size(); });
-    entries.insert(numbers.size() == 1 ? prefix + numbers.front()
-                                       : fmt::format("{}[{}]", prefix, hostlist_ranges(numbers)));
-  }
-  return fmt::format("{}", fmt::join(entries, ","));
-}
 
 std::vector<std::string> write_slurm_answer(std::ostream& out, const RunResult& result, SlurmAnswer answer) {
   std::vector<std::string> warnings;
@@ -179,7 +138,7 @@ std::vector<std::string> write_slurm_answer(std::ostream& out, const RunResult& 
   } else if (!hosts.empty()) {
     std::vector<std::string> names(hosts.size());
     std::ranges::transform(hosts, names.begin(), &FaultyHost::name);
-    out << slurm_hostlist(names) << '\n';
+    out << to_hostlist(names) << '\n';
   }
   return warnings;
 }

@@ -18,7 +18,4 @@ constexpr auto spellings(SlurmAnswer) {
 /// the person: what was left out, and why.
 std::vector<std::string> write_slurm_answer(std::ostream& out, const RunResult& result, SlurmAnswer answer);
 
-/// "n[1-3,7],gpu[009-010]".
-std::string slurm_hostlist(const std::vector<std::string>& hosts);
-
 }  // namespace fabric_probe

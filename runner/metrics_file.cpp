@@ -5,6 +5,7 @@
 #include "record/stored_files.hpp"
 #include "reports/prometheus.hpp"
 #include "runner/console.hpp"
+#include "support/output_file.hpp"
 
 namespace fabric_probe {
 

@@ -25,7 +25,7 @@ class IncludeTable(unittest.TestCase):
         )
 
     def test_other_spellings_do_not_get_past(self):
-        for name in ("<runner/a.hpp>", '"../runner/a.hpp"', '"record/../runner/a.hpp"', '"tests/support/a.hpp"'):
+        for name in ("<runner/a.hpp>", '"../runner/a.hpp"', '"record/../runner/a.hpp"', '"tests/common/a.hpp"'):
             with self.subTest(name):
                 self.assertEqual(len(check("record/flow.hpp", f"#  include {name}\n")), 1)
 

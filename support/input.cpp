@@ -1,33 +1,16 @@
 #include "support/input.hpp"
 
 #include <fmt/core.h>
-#include <iconv.h>
 
 #include <array>
 #include <cerrno>
-#include <cstdint>
 #include <fstream>
 #include <system_error>
 
+#include "support/text_decoder.hpp"
+
 namespace fabric_probe {
 namespace {
-
-/// Converts as far as the input is valid; the parser then names what is missing.
-std::string utf8_from_utf16(std::string bytes) {
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
-    return bytes;
-  }
-  std::string text(bytes.size() * 2, '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  std::size_t in_left = bytes.size();
-  std::size_t out_left = text.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  text.resize(text.size() - out_left);
-  return text;
-}
 
 void unify_line_ends(std::string& text) {
   std::size_t kept = 0;
@@ -77,16 +60,11 @@ std::string read_bytes(const std::filesystem::path& file, std::size_t limit_byte
 }
 
 std::string normalise_text(std::string bytes) {
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    bytes = utf8_from_utf16(std::move(bytes));
+  std::string text(TextDecoder().finish(bytes));
+  if (text.find('\r') != std::string::npos) {
+    unify_line_ends(text);
   }
-  if (bytes.starts_with("\xEF\xBB\xBF")) {
-    bytes.erase(0, 3);
-  }
-  if (bytes.find('\r') != std::string::npos) {
-    unify_line_ends(bytes);
-  }
-  return bytes;
+  return text;
 }
 
 }  // namespace fabric_probe

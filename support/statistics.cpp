@@ -16,6 +16,12 @@ double quantile(std::vector<double> values, double share) {
   return *at + (rank - static_cast<double>(below)) * (*std::min_element(at + 1, values.end()) - *at);
 }
 
+double quantile_below(std::vector<double> values, double share) {
+  const auto chosen = values.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(values.size() - 1));
+  std::ranges::nth_element(values, chosen);
+  return *chosen;
+}
+
 double typical_of_the_good(std::vector<double> values, double tolerance) {
   const double floor = quantile(values, 0.75) * (1 - tolerance);
   std::erase_if(values, [floor](double value) { return value < floor; });

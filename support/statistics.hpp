@@ -7,6 +7,9 @@ namespace fabric_probe {
 /// Interpolated. `values` must not be empty.
 double quantile(std::vector<double> values, double share);
 
+/// Not interpolated: the value at or below that rank, so that one outlier among two does not move it.
+double quantile_below(std::vector<double> values, double share);
+
 inline double median(std::vector<double> values) {
   return quantile(std::move(values), 0.5);
 }

@@ -6,6 +6,8 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <numeric>
+#include <utility>
 
 namespace fabric_probe {
 namespace {
@@ -108,6 +110,25 @@ bool natural_less(std::string_view a, std::string_view b) {
   return a.empty() && b.empty() ? plain_order : a.empty();
 }
 
+std::size_t edit_distance(std::string_view a, std::string_view b, std::size_t most) {
+  if (const std::size_t length_gap = std::max(a.size(), b.size()) - std::min(a.size(), b.size()); length_gap > most) {
+    return length_gap;
+  }
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at < row.size(); ++at) {
+      const std::size_t replaced = diagonal + (letter == b[at - 1] ? 0 : 1);
+      diagonal = std::exchange(row[at], std::min({replaced, row[at] + 1, row[at - 1] + 1}));
+    }
+    if (std::ranges::min(row) > most) {
+      break;
+    }
+  }
+  return row.back();
+}
+
 std::string printable(std::string_view text) {
   std::string safe;
   safe.reserve(text.size());
@@ -136,6 +157,10 @@ std::string list_some(std::span<const std::string> names, std::size_t most) {
 
 std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string percent(double share, int decimals) {
+  return fmt::format("{:.{}f}%", share * 100, decimals);
 }
 
 }  // namespace fabric_probe

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -23,6 +24,10 @@ std::optional<double> parse_number(std::string_view text);
 /// Orders "n2" before "n10".
 bool natural_less(std::string_view a, std::string_view b);
 
+/// The fewest insertions, deletions and replacements of a byte that turn one text into the other. Past `most` it
+/// stops counting, and gives some larger number.
+std::size_t edit_distance(std::string_view a, std::string_view b, std::size_t most = SIZE_MAX);
+
 /// Safe for a terminal: control characters, direction overrides and invalid UTF-8 become "\xNN".
 std::string printable(std::string_view text);
 
@@ -30,5 +35,10 @@ std::string printable(std::string_view text);
 std::string list_some(std::span<const std::string> names, std::size_t most = 4);
 /// "1 link", "3 links".
 std::string count_of(std::size_t count, std::string_view noun);
+/// "18.4%" for a share of 0.184.
+std::string percent(double share, int decimals);
+std::string percent(std::floating_point auto share) {
+  return percent(share, 1);
+}
 
 }  // namespace fabric_probe

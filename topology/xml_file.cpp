@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "support/line_numbers.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -48,8 +49,7 @@ InputError XmlFile::error_at(const pugi::xml_node& node, std::string_view cause)
 }
 
 std::size_t XmlFile::line_at(std::ptrdiff_t offset) const {
-  const auto before = std::string_view(text_).substr(0, static_cast<std::size_t>(std::max<std::ptrdiff_t>(offset, 0)));
-  return 1 + static_cast<std::size_t>(std::ranges::count(before, '\n'));
+  return line_number_at(text_, static_cast<std::size_t>(std::max<std::ptrdiff_t>(offset, 0)));
 }
 
 }  // namespace fabric_probe

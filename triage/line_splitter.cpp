@@ -1,68 +1,24 @@
 #include "triage/line_splitter.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "triage/line_text.hpp"
 
 namespace fabric_probe::logs {
 namespace {
 
-constexpr std::size_t encoding_mark_bytes = 4;
 constexpr std::size_t piece_overlap = 1024;
 
 }  // namespace
 
 void LineSplitter::feed(std::string_view bytes) {
-  if (!encoding_) {
-    const std::size_t wanted = std::min(bytes.size(), encoding_mark_bytes - undecoded_.size());
-    undecoded_ += bytes.substr(0, wanted);
-    bytes.remove_prefix(wanted);
-    if (undecoded_.size() < encoding_mark_bytes) {
-      return;
-    }
-    choose_encoding();
-  }
-  decode(bytes);
+  split(decoder_.feed(bytes));
 }
 
 void LineSplitter::finish() {
-  if (!encoding_) {
-    choose_encoding();
-  }
+  split(decoder_.finish());
   deliver(held_);
   held_.clear();
-}
-
-void LineSplitter::choose_encoding() {
-  const std::string start = std::exchange(undecoded_, {});
-  const auto zeros_from = [&](std::size_t at) {
-    return start.size() == encoding_mark_bytes && start[at] == 0 && start[at + 2] == 0 && start[1 - at] != 0;
-  };
-  const bool little = start.starts_with("\xff\xfe");
-  const bool big = start.starts_with("\xfe\xff");
-  encoding_ = little || zeros_from(1) ? Encoding::utf16_little
-              : big || zeros_from(0)  ? Encoding::utf16_big
-                                      : Encoding::utf8;
-  decode(std::string_view(start).substr(little || big ? 2 : start.starts_with("\xef\xbb\xbf") ? 3 : 0));
-}
-
-void LineSplitter::decode(std::string_view bytes) {
-  if (encoding_ == Encoding::utf8) {
-    split(bytes);
-    return;
-  }
-  // Every message that matters is ASCII.
-  undecoded_ += bytes;
-  const std::size_t low = encoding_ == Encoding::utf16_little ? 0 : 1;
-  std::string text(undecoded_.size() / 2, '?');
-  for (std::size_t unit = 0; unit < text.size(); ++unit) {
-    if (undecoded_[2 * unit + 1 - low] == 0 && (undecoded_[2 * unit + low] & 0x80) == 0) {
-      text[unit] = undecoded_[2 * unit + low];
-    }
-  }
-  undecoded_.erase(0, 2 * text.size());
-  split(text);
 }
 
 void LineSplitter::split(std::string_view text) {

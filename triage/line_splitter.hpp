@@ -3,9 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
+
+#include "support/text_decoder.hpp"
 
 namespace fabric_probe::logs {
 
@@ -24,17 +25,12 @@ class LineSplitter {
   void finish();
 
  private:
-  enum class Encoding { utf8, utf16_little, utf16_big };
-
-  void choose_encoding();
-  void decode(std::string_view bytes);
   void split(std::string_view text);
   void hold(std::string_view text);
   void deliver(std::string_view text);
 
   Receiver receiver_;
-  std::optional<Encoding> encoding_;
-  std::string undecoded_;
+  TextDecoder decoder_;
   std::string held_;
   std::string plain_;
   std::uint64_t line_ = 1;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <unordered_map>
 
+#include "support/text.hpp"
 #include "triage/line_text.hpp"
 
 namespace fabric_probe::logs {
@@ -39,23 +39,7 @@ std::string normalise_signature(std::string_view text) {
 bool are_similar(std::string_view first, std::string_view second, double similarity) {
   const std::size_t longer = std::max(first.size(), second.size());
   const auto allowed = static_cast<std::size_t>(std::floor((1 - similarity) * static_cast<double>(longer) + 1e-9));
-  if (longer - std::min(first.size(), second.size()) > allowed) {
-    return false;
-  }
-  std::vector<std::size_t> distances(second.size() + 1);
-  std::iota(distances.begin(), distances.end(), 0);
-  for (const char letter : first) {
-    std::size_t diagonal = distances[0]++;
-    for (std::size_t column = 1; column <= second.size(); ++column) {
-      const std::size_t replaced = diagonal + (letter == second[column - 1] ? 0 : 1);
-      diagonal = distances[column];
-      distances[column] = std::min({replaced, diagonal + 1, distances[column - 1] + 1});
-    }
-    if (std::ranges::min(distances) > allowed) {
-      return false;
-    }
-  }
-  return distances.back() <= allowed;
+  return edit_distance(first, second, allowed) <= allowed;
 }
 
 std::vector<std::vector<std::size_t>> group_signatures(std::span<const std::string> signatures, double similarity) {

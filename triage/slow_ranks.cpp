@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "support/statistics.hpp"
 #include "support/text.hpp"
 #include "triage/stages.hpp"
 
@@ -21,12 +22,6 @@ struct RankTimes {
   double compute_s = 0;
   double communication_s = 0;
 };
-
-double quantile_below(std::vector<double> values, double share) {
-  const auto chosen = values.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(values.size() - 1));
-  std::ranges::nth_element(values, chosen);
-  return *chosen;
-}
 
 double quantile_of_steps(std::span<const StepSample> samples, float StepSample::* figure, double share) {
   std::vector<double> values;

@@ -162,10 +162,7 @@ void add_reading_gaps(const LogFacts& facts, std::vector<Gap>& gaps) {
 }
 
 Verdict triage_verdict(const RunResult& result) {
-  const auto stops_testing = [](const Finding& finding) {
-    return finding.code == FindingCode::node_lost || finding.code == FindingCode::memlock ||
-           finding.code == FindingCode::qp_exhausted;
-  };
+  const auto stops_testing = [](const Finding& finding) { return info_of(finding.code).traits.blocks_testing; };
   if (std::ranges::any_of(result.not_covered, &Gap::expected) || std::ranges::any_of(result.findings, stops_testing)) {
     return Verdict::incomplete;
   }

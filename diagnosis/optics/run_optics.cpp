@@ -59,15 +59,6 @@ std::vector<std::string> physical_evidence(const PhysicalCase& found) {
   return lines;
 }
 
-/// Whether a bad cable or optic would show as this finding.
-bool could_be_the_cable(const Finding& finding) {
-  constexpr std::array codes{FindingCode::slow,    FindingCode::lossy,       FindingCode::high_latency,
-                             FindingCode::down,    FindingCode::unreachable, FindingCode::flapping,
-                             FindingCode::low_rate};
-  return std::ranges::count(codes, finding.code) > 0 && finding.severity != Severity::note &&
-         finding.cause_class != CauseClass::config && finding.scope != Scope::gpu_path;
-}
-
 std::string optical_next_step(const RunRecord& record, LinkIndex link, const SignalFault& fault) {
   const auto& far_end = record.links[link].switch_port;
   return fmt::format("{}{}{} Then check with `--per-link --link {}`.",
@@ -101,7 +92,7 @@ class PhysicalJudge {
  public:
   explicit PhysicalJudge(Inquiry& inquiry) : inquiry_(inquiry), view_(inquiry.record, inquiry.baseline) {
     for (Blame& blame : inquiry.blames) {
-      if (could_be_the_cable(blame.finding)) {
+      if (may_be_the_cable(blame.finding) && blame.finding.severity != Severity::note) {
         for (const LinkIndex link : blame.culprits) {
           blamed_.emplace(link, &blame);
         }
@@ -152,9 +143,7 @@ class PhysicalJudge {
 
   /// A link that is merely slow or lossy has trained on all of its lanes, so none of those is dark.
   static LinkProof proof_despite(const Blame& blame) {
-    const FindingCode code = blame.finding.code;
-    const bool trained = code == FindingCode::slow || code == FindingCode::lossy || code == FindingCode::high_latency;
-    return trained ? LinkProof::works : LinkProof::none;
+    return info_of(blame.finding.code).traits.port_passes_traffic ? LinkProof::works : LinkProof::none;
   }
 
   void note_coverage(LinkIndex link, const PhysicalCase& found) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "probes/subprocess.hpp"
 #include "support/input.hpp"
+#include "support/subprocess.hpp"
 #include "topology/maps/lldp_json.hpp"
 
 namespace fabric_probe {

@@ -11,8 +11,8 @@
 #include "probes/phy/hex_dump.hpp"
 #include "probes/phy/kernel_ethtool.hpp"
 #include "probes/phy/mlxlink_output.hpp"
-#include "probes/subprocess.hpp"
 #include "support/input.hpp"
+#include "support/subprocess.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {

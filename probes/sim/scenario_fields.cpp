@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <sstream>
 #include <utility>
 
 #include "support/input.hpp"
+#include "support/line_numbers.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe::sim {
@@ -20,10 +20,10 @@ constexpr std::size_t most_faults = 1000;
 class FieldCollector : public nlohmann::json::json_sax_t {
  public:
   FieldCollector(std::string_view json, std::string_view file_name)
-      : json_(json), file_name_(file_name), stream_(std::string(json)), fields_{Fields(file_name, 1), {}} {}
+      : file_name_(file_name), tracker_(json), fields_{Fields(file_name, 1), {}} {}
 
   ScenarioFields collect() && {
-    nlohmann::json::sax_parse(stream_, this);
+    nlohmann::json::sax_parse(tracker_.stream(), this);
     return std::move(fields_);
   }
 
@@ -85,14 +85,7 @@ class FieldCollector : public nlohmann::json::json_sax_t {
  private:
   enum class Level { outside, cluster, fault_list, fault };
 
-  /// Of the last character read.
-  std::size_t line() {
-    const auto read = static_cast<std::size_t>(stream_.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in));
-    for (; counted_ + 1 < std::min(read, json_.size()); ++counted_) {
-      line_ += json_[counted_] == '\n' ? 1 : 0;
-    }
-    return line_;
-  }
+  std::size_t line() { return tracker_.line(); }
 
   [[noreturn]] void refuse(std::string_view cause) { throw InputError(file_name_, line(), cause); }
 
@@ -119,15 +112,12 @@ class FieldCollector : public nlohmann::json::json_sax_t {
     return true;
   }
 
-  std::string_view json_;
   std::string_view file_name_;
-  std::istringstream stream_;
+  LineTracker tracker_;
   ScenarioFields fields_;
   Level level_ = Level::outside;
   std::string key_;
   std::size_t key_line_ = 1;
-  std::size_t counted_ = 0;
-  std::size_t line_ = 1;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "record/stored/struct_reader.hpp"
 #include "support/input.hpp"
 #include "support/text.hpp"
+#include "support/text_decoder.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -167,17 +168,16 @@ RunRecord read_journal(const std::filesystem::path& file) {
     throw journal_too_large(file.string());
   }
   std::ifstream stream(file, std::ios::binary);
-  if (const int first = stream.peek(); !no_size && (first == 0xFF || first == 0xFE)) {
-    return parse_journal(read_text(file, journal_line_limit_bytes), file.string());  // UTF-16
-  }
+  TextDecoder decoder;
   JournalParser parser(file.string());
   std::array<char, 65536> block{};
   while (stream.read(block.data(), block.size()) || stream.gcount() > 0) {
-    parser.feed({block.data(), static_cast<std::size_t>(stream.gcount())});
+    parser.feed(decoder.feed({block.data(), static_cast<std::size_t>(stream.gcount())}));
   }
   if (!stream.eof()) {
     throw InputError(file.string(), "cannot be read: " + std::generic_category().message(errno));
   }
+  parser.feed(decoder.finish());
   return parser.finish();
 }
 

@@ -1,6 +1,6 @@
 #include "record/journal.hpp"
-#include "record/stored/output_file.hpp"
 #include "record/stored/struct_writer.hpp"
+#include "support/output_file.hpp"
 
 namespace fabric_probe {
 
@@ -63,7 +63,7 @@ struct JournalWriter::State {
     }
   }
 
-  stored::OutputFile file;
+  OutputFile file;
   stored::StructWriter json;
   bool header_done = false;
   std::size_t nodes_done = 0;

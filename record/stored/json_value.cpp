@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <sstream>
 
+#include "support/line_numbers.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe::stored {
@@ -41,11 +41,9 @@ class PathFinder : public nlohmann::json_sax<Json> {
     if (text.find('\n') == std::string_view::npos) {
       return 0;
     }
-    std::istringstream stream{std::string(text)};
-    Json::sax_parse(stream, this);
-    // Less one, since the parser reads a character past each number.
-    const auto read = static_cast<std::size_t>(stream.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in));
-    return std::ranges::count(text.substr(0, read - 1), '\n');
+    LineTracker tracker(text);
+    Json::sax_parse(tracker.stream(), this);
+    return tracker.line() - 1;
   }
 
   bool null() override { return passes(); }

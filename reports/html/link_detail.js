@@ -1,8 +1,5 @@
 // One link: its paths from memory to the switch with the faulty hop marked, its partners and its counters.
 
-const CABLE_CODES = ["slow", "lossy", "high-latency", "down", "unreachable", "flapping", "low-rate", "weak-signal",
-  "miscabled", "retries-exceeded"];
-
 const problems = data.findings.filter((finding) => finding.severity !== "note")
   .map((finding) => ({ ...finding, links: new Set(finding.links) }));
 
@@ -18,17 +15,17 @@ function findingsAbout(link) {
 
 /** Whether the finding points at this stop of a path. It marks no narrower a part than the evidence names. */
 function pointsAt(finding, stop) {
-  const { code, scope, part } = finding;
-  if (code.startsWith("pcie-") || code === "acs-redirect") {
+  const { code, site, scope, part } = finding;
+  if (site === "pcie" && (part || code === "acs-redirect")) {
     if (stop.addresses?.includes(part)) return true;
     return code === "acs-redirect" && stop.kind === "turn" && stop.gpu && !stop.named.includes(part);
   }
-  if (scope === "gpu-path" || code.startsWith("gpu")) {
+  if (scope === "gpu-path" || site === "gpu") {
     return stop.gpu && (stop.kind === "turn" || stop.gpuSide) && (scope !== "gpu-path" || !part || part === stop.gpu);
   }
   if (scope === "switch") return stop.kind === "switch";
   if (scope === "rail" || scope === "fabric" || scope === "path") return stop.kind === "fabric";
-  return stop.kind === (scope === "link" && CABLE_CODES.includes(code) ? "cable" : "adapter");
+  return stop.kind === (scope === "link" && site === "cable" ? "cable" : "adapter");
 }
 
 function pathStops(link, detail, gpu) {

@@ -37,6 +37,8 @@ void put_page_finding(PageData& data, const Finding& finding) {
   data.json().open_object();
   data.key("severity").text(name_of(finding.severity));
   data.key("code").text(name_of(finding.code));
+  data.key("site").text(name_of(info_of(finding.code).site));
+  data.key("sign").text(name_of(info_of(finding.code).sign));
   data.key("scope").text(name_of(finding.scope));
   data.key("class").text(name_of(finding.cause_class));
   data.key("direction").text(finding.direction ? name_of(*finding.direction) : "");

@@ -99,7 +99,7 @@ function gradeOf(scale, value, typical) {
 /** The measure that shows the worst finding best. */
 function tellingMeasure(offered) {
   const worst = data.findings.find((finding) => finding.severity !== "note");
-  const wanted = worst?.scope === "gpu-path" ? "gpu" : { lossy: "retries", "high-latency": "p50" }[worst?.code];
+  const wanted = worst?.scope === "gpu-path" ? "gpu" : { retries: "retries", latency: "p50" }[worst?.sign];
   return offered.includes(wanted) ? wanted : offered[0];
 }
 

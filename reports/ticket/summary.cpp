@@ -148,8 +148,7 @@ std::string reproducing_command(const TicketCase& ticket) {
 }
 
 void write_trial_blanks(Sheet& sheet, const Finding& finding) {
-  const bool in_the_slot = finding.code == FindingCode::pcie_downgraded || finding.code == FindingCode::pcie_errors ||
-                           finding.code == FindingCode::corrupt_data;
+  const bool in_the_slot = info_of(finding.code).site == FaultSite::pcie;
   const SheetRow trials =
       in_the_slot ? SheetRow{"Cleaned the slot", "Reseated the adapter", "Swapped the slot", "Swapped the adapter"}
                   : SheetRow{"Cleaned both ends", "Reseated both ends", "Swapped the cable", "Swapped the switch port"};

@@ -13,6 +13,7 @@
 #include "runner/run/clock.hpp"
 #include "runner/run/run_folder.hpp"
 #include "runner/run/saved_runs.hpp"
+#include "support/output_file.hpp"
 
 namespace fabric_probe {
 namespace {

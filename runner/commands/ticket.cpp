@@ -16,6 +16,7 @@
 #include "runner/options/command_line.hpp"
 #include "runner/options/values.hpp"
 #include "runner/run/saved_runs.hpp"
+#include "support/output_file.hpp"
 
 namespace fabric_probe {
 namespace {

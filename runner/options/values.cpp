@@ -4,26 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <utility>
 
 namespace fabric_probe {
 namespace {
 
 constexpr std::size_t longest_quoted_value = 60;
-
-std::size_t edits_between(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t at = 1; at < row.size(); ++at) {
-      const std::size_t replaced = diagonal + (letter == b[at - 1] ? 0 : 1);
-      diagonal = std::exchange(row[at], std::min({replaced, row[at] + 1, row[at - 1] + 1}));
-    }
-  }
-  return row.back();
-}
 
 std::string_view without_dashes(std::string_view word) {
   return word.substr(std::min(word.find_first_not_of('-'), word.size()));
@@ -79,7 +65,7 @@ std::string suggest_nearest(std::string_view word, std::span<const std::string> 
     const std::string_view name = without_dashes(candidate);
     const bool abbreviated = typed.size() >= 3 && name.starts_with(typed);
     const bool shuffled = std::ranges::is_permutation(typed, name);
-    const std::size_t edits = abbreviated ? 0 : std::min(edits_between(typed, name), shuffled ? 1 : fewest_edits);
+    const std::size_t edits = abbreviated ? 0 : std::min(edit_distance(typed, name), shuffled ? 1 : fewest_edits);
     if (edits < fewest_edits) {
       fewest_edits = edits;
       suggestion = fmt::format("; did you mean '{}'?", candidate);

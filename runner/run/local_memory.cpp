@@ -13,6 +13,7 @@
 #include "runner/console.hpp"
 #include "runner/run/clock.hpp"
 #include "support/input.hpp"
+#include "support/output_file.hpp"
 #include "topology/sysfs.hpp"
 
 namespace fabric_probe {

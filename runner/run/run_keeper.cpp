@@ -9,6 +9,7 @@
 #include "runner/console.hpp"
 #include "runner/options/places.hpp"
 #include "support/input.hpp"
+#include "support/output_file.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -19,7 +19,7 @@
 #include <vector>
 
 #include "record/units.hpp"
-#include "tests/support/files.hpp"
+#include "tests/common/files.hpp"
 
 namespace fabric_probe::bench {
 namespace {

@@ -13,7 +13,7 @@
 
 #include "runner/log_files.hpp"
 #include "tests/bench/triage_runs.hpp"
-#include "tests/support/files.hpp"
+#include "tests/common/files.hpp"
 #include "triage/triage.hpp"
 
 namespace fabric_probe::bench {

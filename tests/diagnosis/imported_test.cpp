@@ -5,7 +5,7 @@
 
 #include "diagnosis/diagnose.hpp"
 #include "record/pairs_csv.hpp"
-#include "tests/support/files.hpp"
+#include "tests/common/files.hpp"
 
 namespace fabric_probe {
 namespace {

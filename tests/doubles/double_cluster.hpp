@@ -8,9 +8,9 @@
 
 #include "probes/cluster.hpp"
 #include "probes/verbs/hardware.hpp"
+#include "tests/common/files.hpp"
 #include "tests/doubles/gpu_bus.hpp"
 #include "tests/doubles/verbs_double.hpp"
-#include "tests/support/files.hpp"
 
 namespace fabric_probe {
 

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "tests/record/refusal.hpp"
-#include "tests/support/files.hpp"
+#include "tests/common/files.hpp"
+#include "tests/common/refusal.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -10,7 +10,7 @@
 #include "record/journal.hpp"
 #include "record/stored/message_fields.hpp"
 #include "record/stored_files.hpp"
-#include "tests/support/files.hpp"
+#include "tests/common/files.hpp"
 
 // Values are made and compared by walking the descriptions, so a new field is tested as soon as it has its line.
 

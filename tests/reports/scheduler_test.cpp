@@ -21,15 +21,6 @@ std::string slurm_answer_for(std::vector<Finding> findings, SlurmAnswer answer, 
   return out.str();
 }
 
-TEST(SlurmAnswers, HostlistsKeepZeroPaddingAndOddNames) {
-  EXPECT_EQ(slurm_hostlist({"n10", "n8", "n9", "n1", "n9"}), "n[1,8-10]");
-  EXPECT_EQ(slurm_hostlist({"gpu099", "gpu100", "gpu007", "login"}), "gpu[007,099-100],login");
-  EXPECT_EQ(slurm_hostlist({"n1", "n02", "n2"}), "n[1-2,02]");
-  EXPECT_EQ(slurm_hostlist({"r1n1", "r1n2", "r2n1", "n1-ib", "7"}), "7,n1-ib,r1n[1-2],r2n1");
-  EXPECT_EQ(slurm_hostlist({"n99999999999999999999998", "n99999999999999999999999"}),
-            "n99999999999999999999998,n99999999999999999999999");
-}
-
 TEST(SlurmAnswers, EachFaultyHostGetsOneCommandWithItsOwnReason) {
   const std::vector findings{lossy_port_of("n10"), lossy_port_of("n9.example.com"), lossy_port_of("n10", "mlx5_0:1")};
   EXPECT_EQ(slurm_answer_for(findings, SlurmAnswer::exclude), "n[9-10]\n");

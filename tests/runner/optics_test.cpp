@@ -9,7 +9,7 @@
 #include "probes/phy/saved_reading.hpp"
 #include "record/stored_files.hpp"
 #include "reports/reports.hpp"
-#include "tests/support/files.hpp"
+#include "tests/common/files.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/support/files.hpp"
+#include "tests/common/files.hpp"
 #include "topology/discover.hpp"
 
 namespace fabric_probe {

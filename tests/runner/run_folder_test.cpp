@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "tests/support/files.hpp"
+#include "tests/common/files.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -6,7 +6,7 @@
 #include "runner/mpi/launcher.hpp"
 #include "runner/mpi/roster.hpp"
 #include "runner/run/watchdog.hpp"
-#include "tests/support/files.hpp"
+#include "tests/common/files.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "runner/commands/command.hpp"
 #include "support/input.hpp"
-#include "tests/support/files.hpp"
+#include "tests/common/files.hpp"
 
 namespace fabric_probe {
 namespace {

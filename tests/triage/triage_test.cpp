@@ -8,7 +8,7 @@
 #include "record/addressing.hpp"
 #include "record/run_record.hpp"
 #include "support/input.hpp"
-#include "tests/support/files.hpp"
+#include "tests/common/files.hpp"
 #include "triage/log_reader.hpp"
 
 namespace fabric_probe::logs {

@@ -13,9 +13,9 @@
 #include <unordered_map>
 
 #include "record/switch_identity.hpp"
+#include "support/hostlist.hpp"
 #include "support/text.hpp"
 #include "topology/maps/formats.hpp"
-#include "topology/maps/host_list.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -106,6 +106,16 @@ class SlurmTopologyReader {
   };
   static constexpr std::size_t most_leaves_named = 8;
 
+  std::vector<std::string> expand(std::string_view list) {
+    try {
+      return expander_.expand(list);
+    } catch (const UnpairedBracket&) {
+      throw lines_.unreadable("a list of names, whose brackets must pair up");
+    } catch (const HostlistError& error) {
+      throw lines_.error(error.what());
+    }
+  }
+
   void add_group(SlurmSettings settings) {
     const bool is_block = settings.contains("blockname");
     const bool is_upper = settings.contains("switches");
@@ -114,8 +124,8 @@ class SlurmTopologyReader {
       throw lines_.unreadable("a switch's line, which has a name and Nodes= or Switches=");
     }
     defined_.insert(name);
-    std::ranges::move(expander_.expand(settings["switches"]), std::inserter(children_, children_.end()));
-    for (std::string& node : expander_.expand(settings["nodes"])) {
+    std::ranges::move(expand(settings["switches"]), std::inserter(children_, children_.end()));
+    for (std::string& node : expand(settings["nodes"])) {
       const auto [entry, is_new] = index_of_member_.try_emplace(to_lower(node), members_.size());
       Member& member = is_new ? members_.emplace_back(Member{std::move(node)}) : members_[entry->second];
       if (is_upper) {
@@ -136,7 +146,7 @@ class SlurmTopologyReader {
   }
 
   MapLines lines_;
-  HostListExpander expander_{lines_};
+  HostlistExpander expander_;
   std::vector<Member> members_;
   std::unordered_map<std::string, std::size_t> index_of_member_;
   std::set<std::string> defined_;

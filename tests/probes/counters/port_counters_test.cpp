@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "probes/counters/rdma_netlink.hpp"
-#include "tests/support/files.hpp"
+#include "tests/common/files.hpp"
 
 namespace fabric_probe {
 namespace {

@@ -9,9 +9,9 @@
 #include <thread>
 
 #include "probes/phy/kernel_ethtool.hpp"
-#include "probes/subprocess.hpp"
 #include "support/input.hpp"
-#include "tests/support/files.hpp"
+#include "support/subprocess.hpp"
+#include "tests/common/files.hpp"
 
 namespace fabric_probe {
 namespace {

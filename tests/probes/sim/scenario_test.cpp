@@ -7,7 +7,7 @@
 
 #include "probes/sim/fault_kinds.hpp"
 #include "probes/sim/simulation.hpp"
-#include "tests/support/files.hpp"
+#include "tests/common/files.hpp"
 
 namespace fabric_probe::sim {
 namespace {

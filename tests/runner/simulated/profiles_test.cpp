@@ -5,8 +5,8 @@
 
 #include "probes/sim/simulation.hpp"
 #include "support/input.hpp"
+#include "tests/common/files.hpp"
 #include "tests/runner/simulated/answers.hpp"
-#include "tests/support/files.hpp"
 
 namespace fabric_probe {
 namespace {

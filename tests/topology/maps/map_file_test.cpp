@@ -5,8 +5,8 @@
 
 #include <set>
 
-#include "tests/record/refusal.hpp"
-#include "tests/support/files.hpp"
+#include "tests/common/files.hpp"
+#include "tests/common/refusal.hpp"
 #include "topology/maps/switch_ports.hpp"
 
 namespace fabric_probe {

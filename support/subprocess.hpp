@@ -1,13 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "record/units.hpp"
 
 namespace fabric_probe {
 
@@ -18,7 +17,7 @@ std::optional<std::filesystem::path> find_program(std::string_view name, std::st
 std::optional<std::filesystem::path> find_program(std::string_view name);
 
 struct ProgramLimits {
-  Seconds time{2};
+  std::chrono::duration<double> time{2};
   std::size_t output_bytes = std::size_t{1} << 20;  // of each stream
 };
 

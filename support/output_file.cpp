@@ -1,4 +1,4 @@
-#include "record/stored/output_file.hpp"
+#include "support/output_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -10,10 +10,7 @@
 #include <streambuf>
 #include <system_error>
 
-#include "record/stored_files.hpp"
-
 namespace fabric_probe {
-namespace stored {
 
 OutputFile::OutputFile(std::filesystem::path file)
     : path_(std::move(file)), descriptor_(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
@@ -45,13 +42,11 @@ void OutputFile::fail() const {
   throw std::system_error(cause, std::generic_category(), path_.string());
 }
 
-}  // namespace stored
-
 namespace {
 
 class OutputFileBuffer : public std::streambuf {
  public:
-  explicit OutputFileBuffer(stored::OutputFile& file) : file_(file) {}
+  explicit OutputFileBuffer(OutputFile& file) : file_(file) {}
 
  protected:
   std::streamsize xsputn(const char* bytes, std::streamsize count) override {
@@ -75,12 +70,12 @@ class OutputFileBuffer : public std::streambuf {
  private:
   static constexpr std::size_t drain_bytes = 1 << 16;
 
-  stored::OutputFile& file_;
+  OutputFile& file_;
   std::string pending_;
 };
 
 void write_whole_file(const std::filesystem::path& file, const std::function<void(std::ostream&)>& write) {
-  stored::OutputFile output(file);
+  OutputFile output(file);
   OutputFileBuffer buffer(output);
   std::ostream stream(&buffer);
   stream.exceptions(std::ios::badbit);  // lets the buffer's own exception through

@@ -1,4 +1,4 @@
-#include "tests/support/files.hpp"
+#include "tests/common/files.hpp"
 
 #include <cerrno>
 #include <cstdlib>

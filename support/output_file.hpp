@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
+#include <iosfwd>
 #include <string_view>
 
-namespace fabric_probe::stored {
+namespace fabric_probe {
 
 /// A file descriptor, since streams do not say why a write failed. Every failure throws std::system_error.
 class OutputFile {
@@ -26,4 +28,7 @@ class OutputFile {
   int descriptor_;
 };
 
-}  // namespace fabric_probe::stored
+/// Readers see the old file or the whole new one, never a part. Throws std::system_error.
+void write_atomically(const std::filesystem::path& file, const std::function<void(std::ostream&)>& write);
+
+}  // namespace fabric_probe
