@@ -28,6 +28,9 @@ class Dice {
   /// In (0, 1].
   double uniform() { return static_cast<double>((next() >> 11) + 1) * 0x1p-53; }
 
+  /// With a mean of 1.
+  double exponential() { return -std::log(uniform()); }
+
   double gaussian() {
     const double radius = std::sqrt(-2 * std::log(uniform()));
     return radius * std::cos(2 * std::numbers::pi * uniform());
@@ -41,10 +44,10 @@ class Dice {
       return static_cast<std::uint64_t>(std::max(0.0, std::round(mean + std::sqrt(mean) * gaussian())));
     }
     std::uint64_t count = 0;
-    double elapsed = -std::log(uniform());
+    double elapsed = exponential();
     while (elapsed < mean) {
       ++count;
-      elapsed -= std::log(uniform());
+      elapsed += exponential();
     }
     return count;
   }
@@ -54,6 +57,21 @@ class Dice {
 };
 
 /// The first key of each use, which keeps their numbers apart.
-enum class Draw { route, intermittent, noise, events, history, gpu_copy };
+enum class Draw {
+  route,
+  intermittent,
+  noise,
+  events,
+  history,
+  gpu_copy,
+  seat,
+  link,
+  gpu,
+  socket,
+  leaf,
+  uneven,
+  burst,
+  waiting
+};
 
 }  // namespace fabric_probe::sim

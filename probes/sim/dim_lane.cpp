@@ -47,12 +47,13 @@ void impair_by_dim_lane(Port& port, LinkLayer link_layer) {
   }
 }
 
-std::shared_ptr<const PhysicalReading> read_dim_lane(const Fabric& fabric, PortId id, Seconds now) {
+std::shared_ptr<const PhysicalReading> read_dim_lane(const Fabric& fabric, PortId id, Seconds now,
+                                                     Seconds since_first_flow) {
   const Port& port = fabric.port(id);
   if (port.dim_lane_db == 0 || !fabric.scenario().root) {
     return nullptr;
   }
-  const Seconds since_clear = std::chrono::hours(1) + now;
+  const Seconds since_clear = port.dim_since ? since_first_flow - *port.dim_since : std::chrono::hours(1) + now;
   const double bits = 8 * bytes_in(port.rate, since_clear);
   const auto whole = [](double count) { return static_cast<std::uint64_t>(count); };
   ModuleReading module{.form = "OSFP",

@@ -11,6 +11,7 @@ namespace fabric_probe::sim {
 void impair_by_dim_lane(Port& port, LinkLayer link_layer);
 
 /// What root reads from a port with a dim lane; null for any other port. `now` counts from the run's start.
-std::shared_ptr<const PhysicalReading> read_dim_lane(const Fabric& fabric, PortId id, Seconds now);
+std::shared_ptr<const PhysicalReading> read_dim_lane(const Fabric& fabric, PortId id, Seconds now,
+                                                     Seconds since_first_flow);
 
 }  // namespace fabric_probe::sim

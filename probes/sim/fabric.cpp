@@ -1,19 +1,33 @@
 #include "probes/sim/fabric.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
+#include "probes/sim/dice.hpp"
+#include "probes/sim/dim_lane.hpp"
 #include "probes/sim/fault_kinds.hpp"
 
-#include "probes/sim/dim_lane.hpp"
-
 namespace fabric_probe::sim {
+namespace {
+
+/// Measured fabrics have most parts close to the best and a few that trail: the cube gives that shape. With a bound of
+/// 1.5%, the robust deviation is 0.27% and the worst part is 1.3% under the median.
+float lasting_share(Dice& dice, double spread) {
+  const double draw = dice.uniform();
+  return static_cast<float>(1 - spread * draw * draw * draw);
+}
+
+}  // namespace
 
 Fabric::Fabric(Scenario scenario)
     : scenario_(std::move(scenario)),
       hosts_(scenario_.nodes),
       ports_(id_of(scenario_.nodes, 0), Port{.adapter_rate = scenario_.link_rate, .rate = scenario_.link_rate}),
-      cabled_rails_(ports_.size()) {
+      cabled_rails_(ports_.size()),
+      seats_(seats_of(scenario_)),
+      uplinks_(static_cast<std::size_t>(scenario_.rails) * scenario_.leaves_per_rail),
+      uplink_delays_(uplinks_.size()) {
   for (PortId id = 0; id < port_count(); ++id) {
     cabled_rails_[id] = position_of(id);
   }
@@ -24,11 +38,45 @@ Fabric::Fabric(Scenario scenario)
                 cabled_rails_[id_of(*fault.with.node, *fault.with.rail)]);
     }
   }
-  for (const Fault& fault : scenario_.faults) {
-    apply(fault);
-    if (fault.kind->name == "pair") {
-      slow_pairs_.push_back(fault);
+  draw_traits();
+  for (std::size_t index = 0; index < scenario_.faults.size(); ++index) {
+    const Fault& fault = scenario_.faults[index];
+    // A host port that will go down must be known beforehand, to cut the flow that is then running.
+    if (fault.late && (fault.kind->name != "down" || fault.place.spine)) {
+      faults_to_come_.push_back(index);
+    } else {
+      apply(index);
     }
+  }
+  std::ranges::sort(faults_to_come_, std::greater{},
+                    [&](std::size_t index) { return std::pair{scenario_.faults[index].at.count(), index}; });
+}
+
+void Fabric::advance_to(Seconds time) {
+  while (!faults_to_come_.empty() && scenario_.faults[faults_to_come_.back()].at <= time) {
+    apply(faults_to_come_.back());
+    faults_to_come_.pop_back();
+  }
+}
+
+void Fabric::draw_traits() {
+  const Untidiness& untidy = scenario_.untidy;
+  const std::uint64_t seed = scenario_.hardware_seed;
+  for (PortId id = 0; id < port_count(); ++id) {
+    Port& port = ports_[id];
+    Dice link(seed, Draw::link, id);
+    Dice gpu(seed, Draw::gpu, id);
+    Dice socket(seed, Draw::socket, node_of(id), socket_of(position_of(id)));
+    for (Trait* trait : {&port.sending, &port.receiving}) {
+      *trait = {lasting_share(link, untidy.link_spread), lasting_share(gpu, untidy.gpu_spread),
+                lasting_share(socket, untidy.socket_spread), static_cast<float>(2 * link.uniform())};
+    }
+    port.tx.delay = port.rx.delay = untidy.latency_spread * link.uniform();
+    port.tx.loss = untidy.background_loss * link.uniform();
+    port.rx.loss = untidy.background_loss * link.uniform();
+  }
+  for (std::size_t leaf = 0; leaf < uplink_delays_.size(); ++leaf) {
+    uplink_delays_[leaf] = untidy.latency_spread * Dice(seed, Draw::leaf, leaf).uniform();
   }
 }
 
@@ -36,16 +84,45 @@ bool Fabric::holds(const Place& place, PortId id) const {
   if (place.node) {
     return *place.node == node_of(id) && (!place.rail || *place.rail == position_of(id));
   }
-  return (!place.rail || *place.rail == rail_of(id)) &&
-         (!place.leaf || *place.leaf == node_of(id) / scenario_.nodes_per_leaf);
+  return (!place.rail || *place.rail == rail_of(id)) && (!place.leaf || *place.leaf == leaf_in_rail(id));
 }
 
-void Fabric::apply(const Fault& fault) {
+std::optional<Fault> Fabric::felt_at(std::size_t fault_index, std::uint64_t port) const {
+  Fault fault = scenario_.faults[fault_index];
+  Dice dice(scenario_.hardware_seed, Draw::uneven, fault_index, port);
+  fault.spared = fault.uneven * dice.uniform();
+  return dice.uniform() <= fault.reach ? std::optional{std::move(fault)} : std::nullopt;
+}
+
+void Fabric::apply_between_switches(std::size_t fault_index) {
+  const Place& place = scenario_.faults[fault_index].place;
+  for (std::size_t index = 0; index < uplinks_.size(); ++index) {
+    const int rail = static_cast<int>(index) / scenario_.leaves_per_rail;
+    const int leaf = static_cast<int>(index) % scenario_.leaves_per_rail;
+    if (place.rail.value_or(rail) != rail || place.leaf.value_or(leaf) != leaf) {
+      continue;
+    }
+    if (const auto felt = felt_at(fault_index, index)) {
+      uplinks_[index].resize(scenario_.uplinks_per_leaf);
+      apply_to_uplink(uplinks_[index][*place.spine], *felt);
+    }
+  }
+}
+
+void Fabric::apply(std::size_t fault_index) {
+  const Fault& fault = scenario_.faults[fault_index];
+  if (fault.place.spine) {
+    apply_between_switches(fault_index);
+    return;
+  }
+  if (fault.kind->name == "pair") {
+    slow_pairs_.push_back(fault);
+  }
   const PortId first = id_of(fault.place.node.value_or(0), 0);
   const PortId last = fault.place.node ? id_of(*fault.place.node + 1, 0) : port_count();
   for (PortId id = first; id < last; ++id) {
-    if (holds(fault.place, id)) {
-      fault.kind->apply(hosts_[node_of(id)], ports_[id], fault);
+    if (const auto felt = holds(fault.place, id) ? felt_at(fault_index, id) : std::nullopt) {
+      fault.kind->apply(hosts_[node_of(id)], ports_[id], *felt);
       impair_by_dim_lane(ports_[id], scenario_.link_layer);
     }
   }

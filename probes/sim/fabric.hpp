@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,11 +27,27 @@ struct Channel {
   bool corrupts = false;
 };
 
+/// A cable between a leaf and a spine. `tx` is towards the spine.
+struct Uplink {
+  Channel tx;
+  Channel rx;
+  bool down = false;  // routing avoids it
+};
+
+/// How one direction of a healthy port lastingly differs from the ideal. Faults come on top.
+struct Trait {
+  float link_share = 1;
+  float gpu_share = 1;     // of the GPU beside it
+  float socket_share = 1;  // of host memory
+  float wait_factor = 1;   // on the mean of congestion ticks
+};
+
 struct HopState {
   double slot_speed = 0;  // GT/s that the upper end can do; 0: as fast as the lower end
   double trained_speed = 0;
   int trained_lanes = 16;
   double errors_per_s = 0;
+  std::optional<Seconds> errors_since;  // absent: since the host started
 };
 
 struct Flap {
@@ -45,12 +62,15 @@ struct Port {
   Channel tx;
   Channel rx;
   Channel beyond;  // costs a flow once, even where both of its ends have it
+  Trait sending;
+  Trait receiving;
   double share_under_load = 1;
   double first_flow_share = 1;
   double intermittent_chance = 0;
   double busy_share = 0;
   double gpu_slot_share = 1;
-  double dim_lane_db = 0;        // light lost on one incoming lane
+  double dim_lane_db = 0;  // light lost on one incoming lane
+  std::optional<Seconds> dim_since;
   std::array<HopState, 3> hops;  // by Hop
   std::vector<Flap> flaps;
   std::optional<Seconds> counters_reset_at;
@@ -90,6 +110,9 @@ class Fabric {
  public:
   explicit Fabric(Scenario scenario);
 
+  /// Lets the faults begin that are due by this time since the first flow.
+  void advance_to(Seconds time);
+
   const Scenario& scenario() const { return scenario_; }
   PortId port_count() const { return static_cast<PortId>(ports_.size()); }
   PortId id_of(int node, int rail) const { return static_cast<PortId>(node * scenario_.rails + rail); }
@@ -98,12 +121,18 @@ class Fabric {
   /// The rail that its cable goes to.
   int rail_of(PortId id) const { return cabled_rails_[id]; }
   /// Numbered over all rails.
-  int leaf_of(PortId id) const {
-    return rail_of(id) * scenario_.leaves_per_rail() + node_of(id) / scenario_.nodes_per_leaf;
-  }
+  int leaf_of(PortId id) const { return rail_of(id) * scenario_.leaves_per_rail + leaf_in_rail(id); }
+  int leaf_in_rail(PortId id) const { return seat_of(id) / scenario_.nodes_per_leaf; }
+  /// See `seats_of`.
+  int seat_of(PortId id) const { return seats_[node_of(id)]; }
 
   const Port& port(PortId id) const { return ports_[id]; }
   const Host& host(int node) const { return hosts_[node]; }
+
+  /// By spine. Empty where all of the leaf's uplinks are healthy.
+  std::span<const Uplink> uplinks(int leaf) const { return uplinks_[leaf]; }
+  /// What the length of the leaf's uplinks adds.
+  Micros uplink_delay(int leaf) const { return uplink_delays_[leaf]; }
 
   /// What slow pairs leave to a flow.
   double pair_share(PortId sender, PortId receiver) const;
@@ -121,13 +150,21 @@ class Fabric {
 
  private:
   bool holds(const Place& place, PortId id) const;
-  void apply(const Fault& fault);
+  void draw_traits();
+  void apply(std::size_t fault_index);
+  void apply_between_switches(std::size_t fault_index);
+  /// The fault as one of its ports feels it; absent where it does not reach that port.
+  std::optional<Fault> felt_at(std::size_t fault_index, std::uint64_t port) const;
 
   Scenario scenario_;
   std::vector<Host> hosts_;
   std::vector<Port> ports_;
   std::vector<int> cabled_rails_;
+  std::vector<int> seats_;
+  std::vector<std::vector<Uplink>> uplinks_;  // by leaf
+  std::vector<Micros> uplink_delays_;
   std::vector<Fault> slow_pairs_;
+  std::vector<std::size_t> faults_to_come_;  // the next is last
 };
 
 inline constexpr std::uint64_t first_guid = 0xa088'c203'0010'0000;

@@ -5,10 +5,13 @@
 #include <limits>
 #include <string>
 
+#include "probes/sim/scenario_fields.hpp"
+
 namespace fabric_probe::sim {
 namespace {
 
 constexpr std::string_view anywhere = "link host switch rail all";
+constexpr std::string_view on_any_cable = "link host switch rail uplink spine all";
 constexpr std::string_view in_hosts = "link host rail all";
 constexpr ValueRange share_left{1e-6, 1};
 constexpr ValueRange probability{0, 1};
@@ -35,12 +38,34 @@ void each_channel(Port& port, const Fault& fault, Change change) {
   }
 }
 
-void lose(Host& /*host*/, Port& port, const Fault& fault) {
-  each_channel(port, fault, [&](Channel& channel) { channel.loss = 1 - (1 - channel.loss) * (1 - fault.value); });
+/// What the kinds that act on any cable do to one direction of it.
+void harm(Channel& channel, const Fault& fault) {
+  const std::string_view kind = fault.kind->name;
+  if (kind == "loss") {
+    channel.loss = 1 - (1 - channel.loss) * (1 - fault.value * (1 - fault.spared));
+  } else if (kind == "blackhole") {
+    channel.loss = 1;
+  } else if (kind == "latency") {
+    channel.delay += Micros{fault.value * (1 - fault.spared)};
+  } else {
+    channel.share = std::min(channel.share, fault.value + (1 - fault.value) * fault.spared);
+  }
 }
 
-void slow_down(Host& /*host*/, Port& port, const Fault& fault) {
-  each_channel(port, fault, [&](Channel& channel) { channel.share = std::min(channel.share, fault.value); });
+void harm_channels(Host& /*host*/, Port& port, const Fault& fault) {
+  each_channel(port, fault, [&](Channel& channel) { harm(channel, fault); });
+}
+
+void take_down(Host& /*host*/, Port& port, const Fault& fault) {
+  if (fault.late) {
+    port.flaps.push_back({fault.at, Seconds{std::numeric_limits<double>::infinity()}});
+  } else {
+    port.down = true;
+  }
+}
+
+std::optional<Seconds> onset_of(const Fault& fault) {
+  return fault.late ? std::optional{fault.at} : std::nullopt;
 }
 
 void slow_gpu_path(Host& /*host*/, Port& port, const Fault& fault) {
@@ -76,28 +101,25 @@ int whole_value(const Fault& fault) {
 
 constexpr auto kind_table = std::to_array<FaultKind>({
     // Cables and switches.
-    {"loss", anywhere, "direction", probability, lose},
-    {"slow", anywhere, "direction", share_left, slow_down},
-    {"switch", "switch", "", share_left, slow_down},
-    {"rail", "rail", "", share_left, slow_down},
-    {"fabric", "all", "", share_left, slow_down},
+    {"loss", on_any_cable, "direction uneven reach", probability, harm_channels},
+    {"slow", on_any_cable, "direction uneven reach", share_left, harm_channels},
+    {"switch", "switch", "uneven reach", share_left, harm_channels},
+    {"rail", "rail", "uneven reach", share_left, harm_channels},
+    {"fabric", "all", "uneven reach", share_left, harm_channels},
     {"rate", anywhere, "", port_gbps, [](Host&, Port& port, const Fault& fault) { port.rate = {fault.value}; }},
-    {"down", anywhere, "", {}, [](Host&, Port& port, const Fault&) { port.down = true; }},
+    {"down", on_any_cable, "reach", {}, take_down},
     {"bit-errors", "link", "", probability,
      [](Host&, Port& port, const Fault& fault) {
        port.rx.loss = fault.value;
        port.counts_damage = true;
      }},
     {"dim-lane", "link", "", ValueRange{0.1, 20, 5},
-     [](Host&, Port& port, const Fault& fault) { port.dim_lane_db = fault.value; }},
-    {"blackhole", anywhere, "direction", {},
      [](Host&, Port& port, const Fault& fault) {
-       each_channel(port, fault, [](Channel& channel) { channel.loss = 1; });
+       port.dim_lane_db = fault.value;
+       port.dim_since = onset_of(fault);
      }},
-    {"latency", anywhere, "", ValueRange{0, 1e4},
-     [](Host&, Port& port, const Fault& fault) {
-       each_channel(port, fault, [&](Channel& channel) { channel.delay += Micros{fault.value}; });
-     }},
+    {"blackhole", on_any_cable, "direction reach", {}, harm_channels},
+    {"latency", on_any_cable, "direction uneven reach", ValueRange{0, 1e4}, harm_channels},
     {"corrupt", "link host", "direction", {},
      [](Host&, Port& port, const Fault& fault) {
        each_direction(port, fault, [](Channel& channel) { channel.corrupts = true; });
@@ -129,7 +151,10 @@ constexpr auto kind_table = std::to_array<FaultKind>({
     {"pcie-width", in_hosts, "hop", ValueRange{1, 16, 8, true},
      [](Host&, Port& port, const Fault& fault) { hop_named(port, fault).trained_lanes = whole_value(fault); }},
     {"pcie-errors", in_hosts, "hop", ValueRange{0, 1e6, 20},
-     [](Host&, Port& port, const Fault& fault) { hop_named(port, fault).errors_per_s = fault.value; }},
+     [](Host&, Port& port, const Fault& fault) {
+       hop_named(port, fault).errors_per_s = fault.value;
+       hop_named(port, fault).errors_since = onset_of(fault);
+     }},
     {"missing", "link", "", {}, [](Host&, Port& port, const Fault&) { port.missing = true; }},
     {"freeze", "host", "at earlier", {}, silence},
     {"crash", "host", "at earlier", {}, silence},
@@ -183,6 +208,28 @@ constexpr auto kind_table = std::to_array<FaultKind>({
 
 std::span<const FaultKind> fault_kinds() {
   return kind_table;
+}
+
+void apply_to_uplink(Uplink& uplink, const Fault& fault) {
+  if (fault.kind->name == "down") {
+    uplink.down = true;
+    return;
+  }
+  // A flow enters a spine by one cable and leaves by another, and the spine's own fault costs it once.
+  const bool inside_spine = !fault.place.leaf && fault.direction == Direction::both;
+  if (fault.direction != Direction::rx && !inside_spine) {
+    harm(uplink.tx, fault);
+  }
+  if (fault.direction != Direction::tx) {
+    harm(uplink.rx, fault);
+  }
+}
+
+bool precedes_the_run(const FaultKind& kind) {
+  return lists(
+      "swap missing gid-index nccl drift adapter uncabled bad-sample old-slot gpu-idle pkey-index gid-moved "
+      "counters-stuck",
+      kind.name);
 }
 
 }  // namespace fabric_probe::sim

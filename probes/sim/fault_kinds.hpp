@@ -29,4 +29,10 @@ struct FaultKind {
 
 std::span<const FaultKind> fault_kinds();
 
+/// For the kinds whose places include uplinks and spines.
+void apply_to_uplink(Uplink& uplink, const Fault& fault);
+
+/// Whether it is a matter of what was installed or set before the probe started, and so cannot begin in mid-run.
+bool precedes_the_run(const FaultKind& kind);
+
 }  // namespace fabric_probe::sim

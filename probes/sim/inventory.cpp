@@ -133,8 +133,9 @@ void describe_access(GpuInventory& gpu, const Fabric& fabric, PortId id, MemoryC
   const Gbps slot = pcie_payload_rate(fabric.trained_link(id, Hop::gpu)) * fabric.port(id).gpu_slot_share;
   const Gbps copy = std::min(slot, pcie_payload_rate(fabric.trained_link(id, Hop::uplink))) * copy_efficiency;
   Dice dice(fabric.scenario().seed, Draw::gpu_copy, id);
-  gpu.copy_to_gpu = copy * std::max(0.01, 1 + fabric.scenario().noise * dice.gaussian());
-  gpu.copy_from_gpu = copy * std::max(0.01, 1 + fabric.scenario().noise * dice.gaussian());
+  const Port& port = fabric.port(id);
+  gpu.copy_to_gpu = copy * port.receiving.gpu_share * std::max(0.01, 1 + fabric.scenario().noise * dice.gaussian());
+  gpu.copy_from_gpu = copy * port.sending.gpu_share * std::max(0.01, 1 + fabric.scenario().noise * dice.gaussian());
 }
 
 /// `positions` are those of the node's adapters, by PortIndex.
@@ -287,10 +288,9 @@ FabricMap map_of(const Fabric& fabric) {
   for (PortId id = 0; scenario.fabric_map && id < fabric.port_count(); ++id) {
     if (fabric.port(id).cabled) {
       constexpr int first_host_port = 6;
-      const int node = fabric.node_of(id);
       map.cables.push_back({guid_of(id),
-                            {leaf_name(fabric.rail_of(id), node / scenario.nodes_per_leaf),
-                             first_host_port + node % scenario.nodes_per_leaf}});
+                            {leaf_name(fabric.rail_of(id), fabric.leaf_in_rail(id)),
+                             first_host_port + fabric.seat_of(id) % scenario.nodes_per_leaf}});
     }
   }
   return map;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "probes/sim/routes.hpp"
 #include "record/messages.hpp"
 
 namespace fabric_probe::sim {
@@ -32,7 +33,8 @@ bool reaches(const Fabric& fabric, const Flow& flow) {
   const PortId to = flow.receiver.port;
   return flow.sender.routable_gid && flow.receiver.routable_gid &&
          partitions_match(flow.sender.pkey, flow.receiver.pkey) && rails_meet(fabric, from, to) &&
-         loss_between(fabric, from, to) < hopeless_loss && loss_between(fabric, to, from) < hopeless_loss;
+         loss_of(fabric, flow, Way::data).worst < hopeless_loss &&
+         loss_of(fabric, flow, Way::acknowledgements).worst < hopeless_loss;
 }
 
 /// Peer-to-peer traffic that the root complex refuses to turn round.
@@ -65,19 +67,10 @@ std::optional<Seconds> first_cut(const Fabric& fabric, const Flow& flow, Seconds
 
 }  // namespace
 
-double loss_between(const Fabric& fabric, PortId from, PortId to) {
-  if (from == to) {
-    return 0;
-  }
-  const Port& sender = fabric.port(from);
-  const Port& receiver = fabric.port(to);
-  return 1 - (1 - sender.tx.loss) * (1 - receiver.rx.loss) * (1 - std::max(sender.beyond.loss, receiver.beyond.loss));
-}
-
 bool neighbours_resolve(const Fabric& fabric, PortId first, PortId second) {
   return fabric.scenario().link_layer != LinkLayer::ethernet ||
-         (rails_meet(fabric, first, second) && loss_between(fabric, first, second) < 1 &&
-          loss_between(fabric, second, first) < 1);
+         (rails_meet(fabric, first, second) && loss_at_the_ends(fabric, first, second) < 1 &&
+          loss_at_the_ends(fabric, second, first) < 1);
 }
 
 std::optional<Breakdown> breakdown_of(const Fabric& fabric, const Flow& flow, Seconds start) {

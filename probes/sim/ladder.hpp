@@ -24,7 +24,4 @@ std::optional<Breakdown> breakdown_of(const Fabric& fabric, const Flow& flow, Se
 /// On RoCE, whether each end can learn the other's Ethernet address. Without it they cannot even connect.
 bool neighbours_resolve(const Fabric& fabric, PortId first, PortId second);
 
-/// The share of packets that are lost on the way.
-double loss_between(const Fabric& fabric, PortId from, PortId to);
-
 }  // namespace fabric_probe::sim

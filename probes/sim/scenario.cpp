@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
+#include <utility>
 
+#include "probes/sim/dice.hpp"
 #include "probes/sim/fault_kinds.hpp"
 #include "probes/sim/scenario_fields.hpp"
 #include "support/text.hpp"
@@ -16,8 +19,10 @@ constexpr int most_nodes = 32768;
 constexpr int most_rails = 16;
 constexpr int most_links = 262144;
 constexpr int most_leaf_ports = 1024;
+constexpr int most_seats = 65536;
+constexpr std::int64_t most_uplinks_under_spines = 1 << 20;
 constexpr std::size_t longest_setting = 256;
-constexpr std::string_view place_fields = "link host switch rail";
+constexpr std::string_view place_fields = "link host switch rail uplink spine";
 
 std::string in_quotes(std::string_view text) {
   return '"' + printable(text.substr(0, 60)) + '"';
@@ -40,10 +45,44 @@ std::optional<std::string> word_field(const Fields& fields, const std::string& k
   return word;
 }
 
+Untidiness read_untidiness(const Fields& fields) {
+  Untidiness untidy;
+  untidy.link_spread = fields.number("link_spread", 0, 0.5).value_or(0);
+  untidy.gpu_spread = fields.number("gpu_spread", 0, 0.5).value_or(0);
+  untidy.socket_spread = fields.number("socket_spread", 0, 0.5).value_or(0);
+  untidy.latency_spread = Micros{fields.number("latency_spread_us", 0, 100).value_or(0)};
+  untidy.background_loss = fields.number("background_loss", 0, 0.01).value_or(0);
+  untidy.congestion_ticks = fields.number("congestion_ticks", 0, 0.1).value_or(0);
+  untidy.bursts_per_s = fields.number("bursts_per_s", 0, 100).value_or(0);
+  untidy.burst_packets = fields.number("burst_packets", 1, 1e4).value_or(untidy.burst_packets);
+  untidy.noise_shrinks = fields.flag("noise_shrinks").value_or(false);
+  return untidy;
+}
+
+void read_switches(const Fields& fields, Scenario& scenario) {
+  scenario.nodes_per_leaf = count_field(fields, "nodes_per_leaf", 1, most_nodes, scenario.nodes_per_leaf);
+  const int fewest_leaves = (scenario.nodes + scenario.nodes_per_leaf - 1) / scenario.nodes_per_leaf;
+  const int most_leaves = std::min(most_seats / scenario.nodes_per_leaf, most_links / scenario.rails);
+  scenario.leaves_per_rail = count_field(fields, "leaves_per_rail", fewest_leaves, most_leaves, fewest_leaves);
+  scenario.scattered = fields.flag("scattered").value_or(false);
+  scenario.uplinks_per_leaf =
+      count_field(fields, "uplinks_per_leaf", 1, most_leaf_ports, std::min(scenario.nodes_per_leaf, most_leaf_ports));
+  const bool roce = scenario.link_layer == LinkLayer::ethernet;
+  scenario.switch_latency = Micros{fields.number("switch_latency_us", 0, 100).value_or(roce ? 0.7 : 0.3)};
+  scenario.adaptive_routing = fields.flag("adaptive_routing").value_or(false);
+  scenario.destination_routing = fields.flag("destination_routing").value_or(false);
+  if (scenario.adaptive_routing && scenario.destination_routing) {
+    fields.refuse("destination_routing", R"(choose one of "adaptive_routing" and "destination_routing")");
+  }
+}
+
 Scenario read_cluster(const Fields& fields) {
   fields.allow_only(
       "description nodes rails link_gbps nodes_per_leaf uplinks_per_leaf noise seed network storage_ports gpus root vm "
-      "heavy_tail fabric_map adaptive_routing isolated_rails subnet_per_rail shared_pcie_uplink faults",
+      "heavy_tail fabric_map adaptive_routing isolated_rails subnet_per_rail shared_pcie_uplink leaves_per_rail "
+      "scattered "
+      "destination_routing switch_latency_us hardware_seed link_spread gpu_spread socket_spread latency_spread_us "
+      "background_loss congestion_ticks bursts_per_s burst_packets noise_shrinks faults",
       "a scenario");
   fields.text("description");
   Scenario scenario;
@@ -53,21 +92,21 @@ Scenario read_cluster(const Fields& fields) {
     fields.refuse("nodes", fmt::format("nodes times rails is more than the limit of {} links", most_links));
   }
   scenario.link_rate = {fields.number("link_gbps", 1, 800).value_or(scenario.link_rate.value)};
-  scenario.nodes_per_leaf = count_field(fields, "nodes_per_leaf", 1, most_nodes, scenario.nodes_per_leaf);
-  scenario.uplinks_per_leaf =
-      count_field(fields, "uplinks_per_leaf", 1, most_leaf_ports, std::min(scenario.nodes_per_leaf, most_leaf_ports));
   scenario.noise = fields.number("noise", 0, 0.2).value_or(scenario.noise);
-  scenario.seed = fields.whole("seed", 0, std::numeric_limits<std::uint64_t>::max()).value_or(scenario.seed);
+  scenario.untidy = read_untidiness(fields);
+  constexpr std::uint64_t largest_seed = std::numeric_limits<std::uint64_t>::max();
+  scenario.seed = fields.whole("seed", 0, largest_seed).value_or(scenario.seed);
+  scenario.hardware_seed = fields.whole("hardware_seed", 0, largest_seed).value_or(scenario.seed);
   if (word_field(fields, "network", "infiniband roce") == "roce") {
     scenario.link_layer = LinkLayer::ethernet;
   }
+  read_switches(fields, scenario);
   scenario.storage_ports = count_field(fields, "storage_ports", 0, 4, 0);
   scenario.gpus = fields.flag("gpus").value_or(true);
   scenario.root = fields.flag("root").value_or(false);
   scenario.virtual_machines = fields.flag("vm").value_or(false);
   scenario.heavy_tail = fields.flag("heavy_tail").value_or(scenario.virtual_machines);
   scenario.fabric_map = fields.flag("fabric_map").value_or(true);
-  scenario.adaptive_routing = fields.flag("adaptive_routing").value_or(false);
   scenario.isolated_rails = fields.flag("isolated_rails").value_or(false);
   scenario.subnet_per_rail = fields.flag("subnet_per_rail").value_or(scenario.isolated_rails);
   scenario.shared_pcie_uplink = fields.flag("shared_pcie_uplink").value_or(false);
@@ -81,13 +120,47 @@ std::optional<int> numbered(std::string_view text, std::string_view prefix, int 
                                                                : std::nullopt;
 }
 
-/// Reads the field `key` as a place of the given sort: a link, host, switch or rail.
+/// "leaf3-0".
+std::optional<Place> leaf_named(std::string_view text, const Scenario& scenario) {
+  const auto pieces = split(text, '-');
+  if (pieces.size() != 2) {
+    return std::nullopt;
+  }
+  const Place place{.rail = numbered(pieces[0], "leaf", scenario.rails),
+                    .leaf = numbered(pieces[1], "", scenario.leaves_per_rail)};
+  return place.rail && place.leaf ? std::optional{place} : std::nullopt;
+}
+
+/// "leaf3-0/2".
+std::optional<Place> uplink_named(std::string_view text, const Scenario& scenario) {
+  const auto pieces = split(text, '/');
+  auto place = pieces.size() == 2 ? leaf_named(pieces[0], scenario) : std::nullopt;
+  if (place) {
+    place->spine = numbered(pieces[1], "", scenario.uplinks_per_leaf);
+  }
+  return place && place->spine ? place : std::nullopt;
+}
+
+/// "spine2", or "spine3-2" where each rail has its own.
+std::optional<Place> spine_named(std::string_view text, const Scenario& scenario) {
+  Place place;
+  if (!scenario.isolated_rails) {
+    place.spine = numbered(text, "spine", scenario.uplinks_per_leaf);
+  } else if (const auto pieces = split(text, '-'); pieces.size() == 2) {
+    place.rail = numbered(pieces[0], "spine", scenario.rails);
+    place.spine = place.rail ? numbered(pieces[1], "", scenario.uplinks_per_leaf) : std::nullopt;
+  }
+  return place.spine ? std::optional{place} : std::nullopt;
+}
+
+/// Reads the field `key` as a place of the given sort, which is one of `place_fields`.
 Place read_place(const Fields& fields, const std::string& key, std::string_view sort, const Scenario& scenario) {
   if (sort == "rail") {
     return {.rail = count_field(fields, key, 0, scenario.rails - 1, 0)};
   }
   const std::string text = to_lower(trim(*fields.text(key)));
-  const auto pieces = split(text, sort == "switch" ? '-' : ':');
+  const std::string last_leaf = leaf_name(scenario.rails - 1, scenario.leaves_per_rail - 1);
+  const int last_spine = scenario.uplinks_per_leaf - 1;
   const std::string last_host = host_name(scenario.nodes - 1);
   std::string known;
   if (sort == "host") {
@@ -96,22 +169,33 @@ Place read_place(const Fields& fields, const std::string& key, std::string_view 
     }
     known = "n0 to " + last_host;
   } else if (sort == "link") {
-    if (pieces.size() == 3 && pieces[2] == "1") {
+    if (const auto pieces = split(text, ':'); pieces.size() == 3 && pieces[2] == "1") {
       const Place place{numbered(pieces[0], "n", scenario.nodes), numbered(pieces[1], "mlx5_", scenario.rails)};
       if (place.node && place.rail) {
         return place;
       }
     }
     known = fmt::format("n0:mlx5_0:1 to {}:{}:1", last_host, device_name(scenario.rails - 1));
-  } else {
-    if (pieces.size() == 2) {
-      const Place place{.rail = numbered(pieces[0], "leaf", scenario.rails),
-                        .leaf = numbered(pieces[1], "", scenario.leaves_per_rail())};
-      if (place.rail && place.leaf) {
-        return place;
-      }
+  } else if (sort == "uplink") {
+    if (const auto place = uplink_named(text, scenario)) {
+      return *place;
     }
-    known = "leaf0-0 to " + leaf_name(scenario.rails - 1, scenario.leaves_per_rail() - 1);
+    known = fmt::format("leaf0-0/0 to {}/{}", last_leaf, last_spine);
+  } else if (sort == "spine") {
+    if (std::int64_t{scenario.rails} * scenario.leaves_per_rail * scenario.uplinks_per_leaf >
+        most_uplinks_under_spines) {
+      fields.refuse(key, fmt::format("a spine's fault is limited to fabrics of {} uplinks", most_uplinks_under_spines));
+    }
+    if (const auto place = spine_named(text, scenario)) {
+      return *place;
+    }
+    known = scenario.isolated_rails ? fmt::format("spine0-0 to spine{}-{}", scenario.rails - 1, last_spine)
+                                    : fmt::format("spine0 to spine{}", last_spine);
+  } else {
+    if (const auto place = leaf_named(text, scenario)) {
+      return *place;
+    }
+    known = "leaf0-0 to " + last_leaf;
   }
   fields.refuse(key, fmt::format("there is no {} {}; this scenario has {}", sort, in_quotes(text), known));
 }
@@ -194,7 +278,9 @@ std::string read_setting(const Fields& fields, const FaultKind& kind, const std:
 
 Fault read_fault(const Fields& fields, const Scenario& scenario) {
   const FaultKind& kind = read_kind(fields);
-  fields.allow_only(fmt::format("kind {} {} {}", kind.places, kind.extras, kind.value ? "value" : ""),
+  const bool keeps_own_time = lists(kind.extras, "at");
+  fields.allow_only(fmt::format("kind {} {} {} {}", kind.places, kind.extras, kind.value ? "value" : "",
+                                keeps_own_time || precedes_the_run(kind) ? "" : "at"),
                     fmt::format(R"(kind "{}")", kind.name));
   if (kind.roce_only && scenario.link_layer != LinkLayer::ethernet) {
     fields.refuse("kind", fmt::format(R"(kind "{}" needs "network": "roce")", kind.name));
@@ -205,6 +291,9 @@ Fault read_fault(const Fields& fields, const Scenario& scenario) {
   fault.direction = *enum_named<Direction>(word_field(fields, "direction", "tx rx both").value_or("both"));
   fault.hop = *enum_named<Hop>(word_field(fields, "hop", "adapter gpu uplink").value_or("uplink"));
   fault.at = Seconds{fields.number("at", 0, 1e6).value_or(0)};
+  fault.late = fields.has("at") && !keeps_own_time;
+  fault.uneven = fields.number("uneven", 0, 1).value_or(fault.uneven);
+  fault.reach = fields.number("reach", 0, 1).value_or(fault.reach);
   fault.earlier = fields.flag("earlier").value_or(false);
   fault.chance = fields.number("chance", 0, 1).value_or(fault.chance);
   fault.name = read_setting(fields, kind, "name");
@@ -224,6 +313,18 @@ Scenario parse_scenario(std::string_view json, std::string_view file_name) {
     scenario.faults.push_back(read_fault(fault, scenario));
   }
   return scenario;
+}
+
+std::vector<int> seats_of(const Scenario& scenario) {
+  const int count = scenario.scattered ? scenario.leaves_per_rail * scenario.nodes_per_leaf : scenario.nodes;
+  std::vector<int> seats(count);
+  std::iota(seats.begin(), seats.end(), 0);
+  Dice dice(scenario.hardware_seed, Draw::seat);
+  for (int node = 0; scenario.scattered && node < scenario.nodes; ++node) {
+    std::swap(seats[node], seats[node + dice.below(count - node)]);
+  }
+  seats.resize(scenario.nodes);
+  return seats;
 }
 
 std::string host_name(int node) {

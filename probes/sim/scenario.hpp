@@ -16,11 +16,12 @@ namespace fabric_probe::sim {
 
 inline constexpr std::size_t scenario_limit_bytes = mebibyte;
 
-/// The ports that a fault names: those that match every member that is set.
+/// The host ports that a fault names, or with `spine` the uplinks: those that match every member that is set.
 struct Place {
   std::optional<int> node;
   std::optional<int> rail;
-  std::optional<int> leaf;  // within `rail`
+  std::optional<int> leaf;   // within `rail`
+  std::optional<int> spine;  // a leaf's uplink n goes to spine n
 
   bool within_a_host() const { return node.has_value(); }
 };
@@ -41,10 +42,28 @@ struct Fault {
   double value = 0;
   Seconds at{0};         // after the first flow starts
   bool earlier = false;  // before this run
+  bool late = false;     // absent until `at`
   double chance = 0.5;
+  double uneven = 0;  // the largest share of the harm that a port is spared
+  double reach = 1;   // the share of the place's ports that it harms
+  double spared = 0;  // of the harm, at the port to which it is being applied
   Hop hop = Hop::uplink;
   std::string name;
   std::string text;
+};
+
+/// How a healthy fabric departs from the ideal.
+struct Untidiness {
+  // The most by which a healthy part lastingly falls short of its rate, as a share.
+  double link_spread = 0;
+  double gpu_spread = 0;
+  double socket_spread = 0;
+  Micros latency_spread{0};     // the most that one cable adds
+  double background_loss = 0;   // of a flow's packets, on average
+  double congestion_ticks = 0;  // per packet, on average
+  double bursts_per_s = 0;      // in each flow
+  double burst_packets = 20;    // lost in one, on average
+  bool noise_shrinks = false;
 };
 
 struct Scenario {
@@ -52,9 +71,13 @@ struct Scenario {
   int rails = 8;
   Gbps link_rate{400};
   int nodes_per_leaf = 16;
+  int leaves_per_rail = 3;
   int uplinks_per_leaf = 16;
+  Micros switch_latency{0.3};
   double noise = 0.003;
+  Untidiness untidy;
   std::uint64_t seed = 1;
+  std::uint64_t hardware_seed = 1;  // draws what lasts from one run to the next
   LinkLayer link_layer = LinkLayer::infiniband;
   int storage_ports = 0;
   bool gpus = true;
@@ -62,17 +85,20 @@ struct Scenario {
   bool virtual_machines = false;
   bool heavy_tail = false;
   bool fabric_map = true;
+  bool scattered = false;
   bool adaptive_routing = false;
+  bool destination_routing = false;
   bool isolated_rails = false;
   bool subnet_per_rail = false;
   bool shared_pcie_uplink = false;
   std::vector<Fault> faults;
-
-  int leaves_per_rail() const { return (nodes + nodes_per_leaf - 1) / nodes_per_leaf; }
 };
 
 /// Throws InputError, naming the file, line and cause.
 Scenario parse_scenario(std::string_view json, std::string_view file_name);
+
+/// Where each node is plugged in, on every rail: its leaf times `nodes_per_leaf`, plus its port's place on that leaf.
+std::vector<int> seats_of(const Scenario& scenario);
 
 std::string host_name(int node);
 std::string device_name(int rail);

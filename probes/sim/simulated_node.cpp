@@ -31,6 +31,18 @@ std::uint64_t as_count(double count) {
   return static_cast<std::uint64_t>(count);
 }
 
+/// A healthy sender waits now and then for credits, too briefly to lower its rate.
+double background_wait_s(const Fabric& fabric, const Flow& flow, double packets) {
+  const double mean_ticks = fabric.scenario().untidy.congestion_ticks * packets;
+  if (mean_ticks == 0) {
+    return 0;
+  }
+  const double ends_factor =
+      (fabric.port(flow.sender.port).sending.wait_factor + fabric.port(flow.receiver.port).receiving.wait_factor) / 2;
+  Dice dice(fabric.scenario().seed, Draw::waiting, flow.id, flow.sender.port, flow.receiver.port);
+  return mean_ticks * ends_factor * dice.exponential() / wait_ticks_per_s;
+}
+
 /// Moves one end's counters. Both ends draw the same events.
 void count_flow(const Fabric& fabric, const Flow& flow, const Outcome& outcome, FlowRole role, CounterBank& bank) {
   const bool sends = role == FlowRole::sender;
@@ -55,7 +67,8 @@ void count_flow(const Fabric& fabric, const Flow& flow, const Outcome& outcome, 
       bank.add(Mlx5::symbol_error, damaged);
     }
   }
-  const double waited_s = outcome.active.count() * (1 - (1 - outcome.congested_share) * (1 - outcome.held_back_share));
+  const double waited_s = outcome.active.count() * (1 - (1 - outcome.congested_share) * (1 - outcome.held_back_share)) +
+                          background_wait_s(fabric, flow, packets);
   if (fabric.scenario().link_layer == LinkLayer::infiniband) {
     bank.add(Mlx5::port_xmit_wait, sends ? as_count(waited_s * wait_ticks_per_s) : 0);
   } else {
@@ -123,9 +136,11 @@ void SimulatedNode::sample_hops(int position, std::vector<HopSample>& hops) cons
       return;
     }
     constexpr Seconds uptime{3600};
-    const double errors_per_s = fabric_.port(id).hops[static_cast<int>(hop)].errors_per_s;
+    const HopState& state = fabric_.port(id).hops[static_cast<int>(hop)];
+    const Seconds erring_for =
+        state.errors_since ? clock_.since_first_flow() - *state.errors_since : uptime + clock_.now;
     hops.push_back({pci_of(fabric_, id, hop), loaded ? std::optional{fabric_.trained_link(id, hop)} : std::nullopt,
-                    AerCounts{.correctable = as_count(errors_per_s * (uptime + clock_.now).count())}});
+                    AerCounts{.correctable = as_count(state.errors_per_s * erring_for.count())}});
   };
   if (const auto adapter = std::ranges::find(adapters_, id, &Adapter::id); adapter != adapters_.end()) {
     sample(Hop::adapter, adapter->carried_flow);
@@ -156,7 +171,7 @@ NodeSnapshot SimulatedNode::snapshot(const SnapshotRequest& /*request*/) {
                               down ? Gbps{10} : port.rate,
                               port.has_counters ? adapter.counters.read_all() : CounterSet{},
                               port.has_counters ? "" : "no counter folders, and RDMA netlink gave none"});
-    snapshot.ports.back().physical = read_dim_lane(fabric_, adapter.id, clock_.now);
+    snapshot.ports.back().physical = read_dim_lane(fabric_, adapter.id, clock_.now, now);
   }
   snapshot.hops.reserve(spellings(Hop{}).size() * gpu_used_.size());
   for (int position = 0; position < fabric_.scenario().rails; ++position) {

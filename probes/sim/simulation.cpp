@@ -14,8 +14,9 @@ namespace fabric_probe {
 namespace sim {
 namespace {
 
-void start_round(Clock& clock, Traffic& traffic) {
+void start_round(Fabric& fabric, Clock& clock, Traffic& traffic) {
   clock.first_flow = clock.first_flow.value_or(clock.now);
+  fabric.advance_to(clock.since_first_flow());
   traffic.begin_round(clock.since_first_flow());
 }
 
@@ -23,7 +24,7 @@ void start_round(Clock& clock, Traffic& traffic) {
 
 class SimulatedCluster final : public Cluster {
  public:
-  explicit SimulatedCluster(const Fabric& fabric) : traffic_(fabric) {
+  explicit SimulatedCluster(Fabric& fabric) : fabric_(fabric), traffic_(fabric) {
     for (int node = 0; node < fabric.scenario().nodes; ++node) {
       hosts_.push_back(host_name(node));
       nodes_.emplace_back(fabric, clock_, traffic_, node);
@@ -34,6 +35,7 @@ class SimulatedCluster final : public Cluster {
   Seconds now() const override { return clock_.now; }
 
   std::vector<std::optional<Reply>> exchange(std::vector<Call> calls, Seconds timeout) override {
+    fabric_.advance_to(clock_.since_first_flow());
     load_fabric(calls);
     std::vector<std::optional<Reply>> replies(calls.size());
     Seconds longest{0};
@@ -58,7 +60,7 @@ class SimulatedCluster final : public Cluster {
     for (const Call& call : calls) {
       if (const auto* request = std::get_if<MeasureRequest>(&call.request)) {
         if (!std::exchange(started, true)) {
-          start_round(clock_, traffic_);
+          start_round(fabric_, clock_, traffic_);
         }
         if (const SimulatedNode& node = nodes_.at(call.node); !node.silent_after(Seconds{0})) {
           node.offer(*request, traffic_);
@@ -67,6 +69,7 @@ class SimulatedCluster final : public Cluster {
     }
   }
 
+  Fabric& fabric_;
   Clock clock_;
   Traffic traffic_;
   std::vector<std::string> hosts_;
@@ -76,7 +79,7 @@ class SimulatedCluster final : public Cluster {
 /// A node in a process of its own, with a clock that only its own flows advance.
 class LoneNode final : public Node {
  public:
-  LoneNode(const Fabric& fabric, int node) : traffic_(fabric), node_(fabric, clock_, traffic_, node) {}
+  LoneNode(Fabric& fabric, int node) : fabric_(fabric), traffic_(fabric), node_(fabric, clock_, traffic_, node) {}
 
   NodeInventory discover(const DiscoverRequest& request) override { return alive().discover(request); }
   NodeSnapshot snapshot(const SnapshotRequest& request) override { return alive().snapshot(request); }
@@ -85,7 +88,7 @@ class LoneNode final : public Node {
   std::vector<FinishedEnd> finish(const FinishRequest& request) override { return alive().finish(request); }
 
   std::vector<MeasuredEnd> measure(const MeasureRequest& request) override {
-    start_round(clock_, traffic_);
+    start_round(fabric_, clock_, traffic_);
     node_.offer(request, traffic_);
     auto measured = alive().measure(request);
     clock_.now += node_.took();
@@ -100,6 +103,7 @@ class LoneNode final : public Node {
     return node_;
   }
 
+  Fabric& fabric_;
   Clock clock_;
   Traffic traffic_;
   SimulatedNode node_;

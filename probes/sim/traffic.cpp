@@ -8,6 +8,7 @@
 #include "probes/sim/dice.hpp"
 #include "probes/sim/inventory.hpp"
 #include "probes/sim/ladder.hpp"
+#include "probes/sim/routes.hpp"
 #include "record/ceiling.hpp"
 
 namespace fabric_probe::sim {
@@ -21,6 +22,7 @@ constexpr std::uint32_t largest_message_bytes = mebibyte;
 constexpr Micros resend_turnaround{8};           // beyond the round trip, before a sender goes back
 constexpr Micros timeout_cost{1000};             // to the flow: its other QPs fill most of the wait
 constexpr double packets_per_exposed_ack = 256;  // any other lost acknowledgement is covered by the next
+constexpr Seconds usual_duration{0.5};           // of the flow whose noise a scenario gives
 constexpr double heavy_tail_chance = 0.03;
 constexpr double heavy_tail_depth = 0.15;
 
@@ -34,19 +36,12 @@ double payload_share(const Scenario& scenario, const Flow& flow) {
   return adapter_efficiency * payload / (payload + header_bytes);
 }
 
-/// One way, without noise.
+/// Half the round trip, without noise.
 Micros latency_of(const Fabric& fabric, const Flow& flow) {
   const bool roce = fabric.scenario().link_layer == LinkLayer::ethernet;
   Micros latency{roce ? 1.7 : 1.2};
   latency += Micros{(flow.sender.gpu ? 0.5 : 0) + (flow.receiver.gpu ? 0.5 : 0)};
-  if (flow.loops_back()) {
-    return latency;
-  }
-  const int switches = fabric.leaf_of(flow.sender.port) == fabric.leaf_of(flow.receiver.port) ? 1 : 3;
-  const Port& sender = fabric.port(flow.sender.port);
-  const Port& receiver = fabric.port(flow.receiver.port);
-  return latency + Micros{roce ? 0.7 : 0.3} * switches + sender.tx.delay + receiver.rx.delay +
-         std::max(sender.beyond.delay, receiver.beyond.delay);
+  return latency + (delay_of(fabric, flow, Way::data) + delay_of(fabric, flow, Way::acknowledgements)) / 2;
 }
 
 /// As the engine scales it: about a millisecond's worth.
@@ -64,14 +59,26 @@ Gbps message_limited_rate(const Flow& flow, Micros latency) {
   return {bytes * 8 / 1e9 * std::min(messages_per_s, in_flight / Seconds{2 * latency}.count())};
 }
 
+/// The share of this one flow's packets that stray bursts take.
+double burst_loss(const Scenario& scenario, const Flow& flow, double packets) {
+  if (scenario.untidy.bursts_per_s == 0 || flow.loops_back() || packets < 1) {
+    return 0;
+  }
+  Dice dice(scenario.seed, Draw::burst, flow.id, flow.sender.port, flow.receiver.port);
+  const auto bursts = static_cast<double>(dice.poisson(scenario.untidy.bursts_per_s * flow.duration.count()));
+  constexpr double most_lost = 0.1;
+  return std::min(most_lost, bursts * scenario.untidy.burst_packets * dice.exponential() / packets);
+}
+
 /// Go-back-N: each gap wastes what was in flight, and a lost resend or acknowledgement waits for a time-out.
 void charge_for_loss(const Fabric& fabric, const Flow& flow, Outcome& outcome) {
-  const double lost_back = loss_between(fabric, flow.receiver.port, flow.sender.port);
-  outcome.loss = loss_between(fabric, flow.sender.port, flow.receiver.port);
+  const double bytes = packet_bytes(flow.message_bytes.value_or(largest_message_bytes));
+  const double lost_back = loss_of(fabric, flow, Way::acknowledgements).mean;
+  outcome.loss = loss_of(fabric, flow, Way::data).mean +
+                 burst_loss(fabric.scenario(), flow, bytes_in(outcome.rate, flow.duration) / bytes);
   outcome.timeouts = outcome.loss * (outcome.loss + lost_back) + lost_back / packets_per_exposed_ack;
   const Seconds wasted_per_packet =
       outcome.loss * (2 * outcome.latency + resend_turnaround) + outcome.timeouts * timeout_cost;
-  const double bytes = packet_bytes(flow.message_bytes.value_or(largest_message_bytes));
   outcome.rate = outcome.rate * (1 / (1 + bytes_in(outcome.rate, wasted_per_packet) / bytes));
 }
 
@@ -86,35 +93,33 @@ Traffic::Traffic(const Fabric& fabric) : fabric_(fabric) {}
 void Traffic::begin_round(Seconds start) {
   const Scenario& scenario = fabric_.scenario();
   start_ = start;
-  on_leaf_.assign(static_cast<std::size_t>(scenario.rails) * scenario.leaves_per_rail(), 0);
+  on_leaf_.assign(static_cast<std::size_t>(scenario.rails) * scenario.leaves_per_rail, 0);
   uplink_load_.assign(on_leaf_.size() * scenario.uplinks_per_leaf * 2, 0);
   pcie_load_.assign(scenario.shared_pcie_uplink ? std::size_t{fabric_.port_count()} * 2 : 0, 0);
 }
 
-std::array<std::size_t, 2> Traffic::route(const Flow& flow, int queue_pair) const {
-  const Scenario& scenario = fabric_.scenario();
-  const bool labelled = flow.label != 0 && scenario.link_layer == LinkLayer::ethernet;
-  // Without a label the QP numbers decide, and they are new in each flow.
-  const std::uint64_t entropy = (labelled ? flow.label : (flow.id + 1) << 20) + static_cast<std::uint64_t>(queue_pair);
-  // Adaptive routing makes a leaf's uplinks one pool.
-  const int spine = Dice(scenario.seed, Draw::route, flow.sender.port, flow.receiver.port, entropy)
-                        .below(scenario.adaptive_routing ? 1 : scenario.uplinks_per_leaf);
+std::array<std::size_t, 2> Traffic::loads_through(const Flow& flow, int spine) const {
   const auto uplink = [&](PortId port) {
-    return (static_cast<std::size_t>(fabric_.leaf_of(port)) * scenario.uplinks_per_leaf + spine) * 2;
+    return (static_cast<std::size_t>(fabric_.leaf_of(port)) * fabric_.scenario().uplinks_per_leaf + spine) * 2;
   };
   return {uplink(flow.sender.port), uplink(flow.receiver.port) + 1};
 }
 
-Gbps Traffic::host_side_rate(const Terminal& end, const Channel& channel, Gbps nominal) const {
+Gbps Traffic::host_side_rate(const Terminal& end, FlowRole role, Gbps nominal) const {
+  const auto trait_of = [&](PortId id) {
+    return role == FlowRole::sender ? fabric_.port(id).sending : fabric_.port(id).receiving;
+  };
   const auto across = [&](PortId id, Hop hop) { return pcie_payload_rate(fabric_.trained_link(id, hop)); };
-  const Gbps adapter = std::min(nominal, across(end.port, Hop::adapter));
   if (!end.gpu) {
-    return std::min(adapter, across(end.port, Hop::uplink));
+    return std::min(
+        {nominal * trait_of(end.port).socket_share, across(end.port, Hop::adapter), across(end.port, Hop::uplink)});
   }
+  const Gbps adapter = std::min(nominal, across(end.port, Hop::adapter));
+  const Channel& channel = role == FlowRole::sender ? fabric_.port(end.port).tx : fabric_.port(end.port).rx;
   const PortId beside_gpu = fabric_.id_of(fabric_.node_of(end.port), *end.gpu);
   const Distance distance = fabric_.distance(*end.gpu, fabric_.position_of(end.port));
   const double through_cpu = distance == Distance::pix ? 1 : distance == Distance::node ? 0.7 : 0.5;
-  return std::min(adapter * (gpu_efficiency * through_cpu * channel.gpu_share),
+  return std::min(adapter * (gpu_efficiency * through_cpu * channel.gpu_share * trait_of(beside_gpu).gpu_share),
                   across(beside_gpu, Hop::gpu) * fabric_.port(beside_gpu).gpu_slot_share);
 }
 
@@ -122,25 +127,28 @@ Traffic::Demand Traffic::demand(const Flow& flow) const {
   const Port& sender = fabric_.port(flow.sender.port);
   const Port& receiver = fabric_.port(flow.receiver.port);
   const double payload = payload_share(fabric_.scenario(), flow);
-  const Gbps posted = std::min(host_side_rate(flow.sender, sender.tx, sender.adapter_rate * payload),
+  const Gbps posted = std::min(host_side_rate(flow.sender, FlowRole::sender, sender.adapter_rate * payload),
                                message_limited_rate(flow, latency_of(fabric_, flow)));
-  const Gbps drained = host_side_rate(flow.receiver, receiver.rx, receiver.adapter_rate * payload);
+  const Gbps drained = host_side_rate(flow.receiver, FlowRole::receiver, receiver.adapter_rate * payload);
   if (flow.loops_back()) {
     return {std::min(posted, drained)};
   }
-  const auto cable = [&](PortId id, const Port& port, const Channel& channel) {
+  const auto cable = [&](PortId id, const Port& port, const Channel& channel, const Trait& trait) {
     const bool acts_up =
         port.intermittent_chance > 0 &&
         Dice(fabric_.scenario().seed, Draw::intermittent, flow.id, id).uniform() <= port.intermittent_chance;
-    return port.rate * (payload * std::min({channel.share, port.beyond.share, 1 - port.busy_share,
-                                            acts_up ? channel.intermittent_share : 1}));
+    return port.rate * (payload * trait.link_share *
+                        std::min({channel.share, port.beyond.share, 1 - port.busy_share,
+                                  acts_up ? channel.intermittent_share : 1}));
   };
-  const Gbps sent = std::min(posted, cable(flow.sender.port, sender, sender.tx));
+  const Gbps sent = std::min(posted, cable(flow.sender.port, sender, sender.tx, sender.sending));
   const Gbps paired =
       std::min(sender.rate, receiver.rate) * (payload * fabric_.pair_share(flow.sender.port, flow.receiver.port));
-  const Gbps rate = std::min({sent, drained, paired, cable(flow.receiver.port, receiver, receiver.rx)});
+  const Gbps rate =
+      std::min({sent, drained, paired, cable(flow.receiver.port, receiver, receiver.rx, receiver.receiving)});
   // Only a slower port or PCIe link pushes back; the "slow" kinds leave counters clean.
-  const Gbps taken = std::min(receiver.rate * payload, host_side_rate({flow.receiver.port}, receiver.rx, unlimited));
+  const Gbps taken =
+      std::min(receiver.rate * payload, host_side_rate({flow.receiver.port}, FlowRole::receiver, unlimited));
   return {rate, std::max(0.0, 1 - taken / sent)};
 }
 
@@ -156,11 +164,12 @@ void Traffic::add(const Flow& flow) {
     return;
   }
   ++on_leaf_[fabric_.leaf_of(flow.sender.port)];
-  if (fabric_.leaf_of(flow.sender.port) != fabric_.leaf_of(flow.receiver.port)) {
+  if (crosses_spines(fabric_, flow)) {
     ++on_leaf_[fabric_.leaf_of(flow.receiver.port)];
     const auto each = static_cast<float>(demand(flow).rate.value / flow.queue_pairs);
     for (int queue_pair = 0; queue_pair < flow.queue_pairs; ++queue_pair) {
-      for (const std::size_t uplink : route(flow, queue_pair)) {
+      const int spine = spine_of(fabric_, flow, queue_pair, Way::data).value_or(0);
+      for (const std::size_t uplink : loads_through(flow, spine)) {
         uplink_load_[uplink] += each;
       }
     }
@@ -185,21 +194,28 @@ Gbps Traffic::contended_rate(const Flow& flow, Gbps alone) const {
       rate = std::min(rate, alone * fabric_.port(port).share_under_load);
     }
   }
-  if (fabric_.leaf_of(flow.sender.port) == fabric_.leaf_of(flow.receiver.port)) {
-    return rate;
+  return std::min(rate, uplink_rate(flow, alone, false));
+}
+
+Gbps Traffic::uplink_rate(const Flow& flow, Gbps alone, bool as_they_are) const {
+  if (!crosses_spines(fabric_, flow)) {
+    return alone;
   }
   // An uplink is shared in proportion to demand, and a QP with room to spare makes up for its siblings.
   const Scenario& scenario = fabric_.scenario();
-  const int pooled = scenario.adaptive_routing ? scenario.uplinks_per_leaf : 1;
-  const double capacity = pooled * std::max(scenario.link_rate.value * payload_share(scenario, flow), alone.value);
+  const double cable = std::max(scenario.link_rate.value * payload_share(scenario, flow), alone.value);
   const double each = alone.value / flow.queue_pairs;
   double carried = 0;
   for (int queue_pair = 0; queue_pair < flow.queue_pairs; ++queue_pair) {
-    const auto [up, down] = route(flow, queue_pair);
-    carried += each * capacity / std::max<double>({uplink_load_[up], uplink_load_[down], each});
+    const int spine = spine_of(fabric_, flow, queue_pair, Way::data).value_or(0);
+    const auto [up, down] = loads_through(flow, spine);
+    const Width width = width_through(fabric_, flow, spine, as_they_are);
+    carried += each * cable *
+               std::min(width.up / std::max<double>(uplink_load_[up], each),
+                        width.down / std::max<double>(uplink_load_[down], each));
   }
   constexpr double rounding = 1e-4;
-  return carried < rate.value * (1 - rounding) ? Gbps{carried} : rate;
+  return carried < alone.value * (1 - rounding) ? Gbps{carried} : alone;
 }
 
 Outcome Traffic::outcome(const Flow& flow) const {
@@ -217,6 +233,9 @@ Outcome Traffic::outcome(const Flow& flow) const {
   outcome.congested_share = 1 - contended / alone.rate;
   outcome.held_back_share = alone.held_back_share;
   outcome.rate = std::min(contended, shared_pcie_rate(flow));
+  if (meets_faulty_uplinks(fabric_, flow)) {
+    outcome.rate = std::min(outcome.rate, uplink_rate(flow, alone.rate, true));
+  }
   charge_for_loss(fabric_, flow, outcome);
   outcome.message_bytes = flow.message_bytes ? *flow.message_bytes : scaled_message_bytes(fabric_, flow, outcome.rate);
   return outcome;
@@ -229,7 +248,8 @@ FlowMeasurement measurement_of(const Scenario& scenario, const Flow& flow, const
     return measured;
   }
   Dice dice(scenario.seed, Draw::noise, flow.id, flow.sender.port, flow.receiver.port);
-  double share = disturbed_share * std::max(0.01, 1 + scenario.noise * dice.gaussian());
+  const double averaged = scenario.untidy.noise_shrinks ? std::sqrt(usual_duration / flow.duration) : 1;
+  double share = disturbed_share * std::max(0.01, 1 + scenario.noise * averaged * dice.gaussian());
   if (scenario.heavy_tail && dice.uniform() < heavy_tail_chance) {
     share *= 1 - heavy_tail_depth * dice.uniform();
   }

@@ -65,11 +65,13 @@ class Traffic {
   };
 
   Demand demand(const Flow& flow) const;
-  Gbps host_side_rate(const Terminal& end, const Channel& channel, Gbps nominal) const;
+  Gbps host_side_rate(const Terminal& end, FlowRole role, Gbps nominal) const;
   Gbps shared_pcie_rate(const Flow& flow) const;
   Gbps contended_rate(const Flow& flow, Gbps alone) const;
+  /// What the uplinks carry of a flow between leaves. Without `as_they_are`, no uplink is taken to be slow.
+  Gbps uplink_rate(const Flow& flow, Gbps alone, bool as_they_are) const;
   /// Indices into `uplink_load_`: up from the sender's leaf, and down to the receiver's.
-  std::array<std::size_t, 2> route(const Flow& flow, int queue_pair) const;
+  std::array<std::size_t, 2> loads_through(const Flow& flow, int spine) const;
 
   const Fabric& fabric_;
   Seconds start_{0};

@@ -60,7 +60,7 @@ std::vector<FlowSample> TestRig::run_together(const std::vector<RigFlow>& flows)
                    .role = end % 2 == 0 ? FlowRole::sender : FlowRole::receiver,
                    .port = port,
                    .gpu = flow.gpu ? std::optional{port} : std::nullopt,
-                   .duration = Seconds{0.5},
+                   .duration = flow.duration,
                    .message_bytes = flow.message_bytes,
                    .flow_label = flow.label};
   });

@@ -16,6 +16,7 @@ struct RigFlow {
   bool gpu = false;
   std::optional<std::uint32_t> message_bytes;
   std::uint32_t label = 0;
+  Seconds duration{0.5};
 };
 
 /// Drives a simulation's four steps by hand, with no schedule or diagnosis.
@@ -28,7 +29,7 @@ class TestRig {
   const NodeInventory& inventory(NodeIndex node) const { return inventories_.at(node); }
   NodeSnapshot snapshot(NodeIndex node);
 
-  /// All at once, for half a second.
+  /// All at once.
   std::vector<FlowSample> run_together(const std::vector<RigFlow>& flows);
   FlowSample run(const RigFlow& flow) { return run_together({flow}).front(); }
   double gbps(const RigFlow& flow) { return run(flow).measured.throughput.value().rate.value; }

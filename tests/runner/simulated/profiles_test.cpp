@@ -132,6 +132,7 @@ TEST(ShippedScenarios, EachGivesTheAnswerThatItTeaches) {
   const std::map<std::string, Answer> answers{
       {"retrying-cable", {.code = FindingCode::lossy, .links = Names{"n7:mlx5_3:1"}, .direction = Direction::tx}},
       {"silent-slow-link", {.code = FindingCode::slow, .links = Names{"n21:mlx5_6:1"}, .direction = Direction::rx}},
+      {"untidy-fabric", {.code = FindingCode::slow, .links = Names{"n21:mlx5_2:1"}, .direction = Direction::tx}},
       {"asymmetric-rail", wide_answer(FindingCode::slow, Scope::rail, "rail 5")},
       {"failing-leaf", wide_answer(FindingCode::slow, Scope::network_switch, "leaf3-1")},
       {"slow-everywhere", wide_answer(FindingCode::slow, Scope::fabric)},
