@@ -39,10 +39,8 @@ prepare_lab_programs() {
 }
 
 test_lab() {
-  local name selection=()
-  for name; do selection+=(-k "$name"); done
   prepare_lab_programs
-  lab_python "$root/tests/lab/run_tests.py" "${selection[@]}"
+  lab_python "$root/tests/lab/run_tests.py" "$@"
 }
 
 # timed COMMAND...: runs a stage, and says how long it took.

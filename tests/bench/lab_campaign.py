@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import benchmark
+from benchmark import share
 from lab import Lab, links_of
 from probe import Blame, Probe, link_fault
 
@@ -52,10 +53,6 @@ def play(lab: Lab, folder: Path, scenario: Scenario) -> Outcome:
     judgement = "right" if exact else f"WRONG: exit {probe.exit_code}, {blames}, kept in {benchmark.keep(probe)}"
     benchmark.progress(f"{' '.join(map(str, scenario.fault)) or 'healthy'}: {judgement}")
     return Outcome(truth, blames, exact)
-
-
-def share(hits: Sequence[bool]) -> str:
-    return f"{sum(hits)}/{len(hits)}"
 
 
 def score(code: str, outcomes: Sequence[Outcome]) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jsonschema
 
-from lab import NODES, Lab, links_of
+from lab import FLAT, NODES, Lab, links_of
 from probe import ROOT, Launch, Probe
 
 SCHEMA = ROOT / "docs/result.schema.json"
@@ -17,8 +17,9 @@ EXIT_CODES = {"healthy": 0, "suspect": 1, "fault": 2, "incomplete": 3}
 
 
 class LabCase(unittest.TestCase):
-    """Expects the lab to be up, and leaves it healed."""
+    """Expects a lab of its shape, which run_tests.py provides, and leaves it healed."""
 
+    shape = FLAT
     lab = Lab()
     maxDiff = None
 
@@ -41,7 +42,7 @@ class LabCase(unittest.TestCase):
         return result
 
     def start(self, *options, **launch):
-        probe = Probe(self.lab, self.folder, options, Launch(**launch))
+        probe = Probe(self.lab, self.folder, options, Launch(**{"nodes": self.shape.hosts, **launch}))
         self.addCleanup(probe.finish)
         self.addCleanup(probe.signal_launcher, signal.SIGTERM)
         return probe

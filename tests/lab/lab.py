@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,12 +14,58 @@ TOOL = Path(__file__).resolve().parent / "tool" / "lab"
 NODES = ("n0", "n1", "n2", "n3")
 DEVICES = ("rxe0", "rxe1")
 SHAPED_GBPS = 0.020
-SHAPE = {"nodes": str(len(NODES)), "rails": str(len(DEVICES)), "rate": "20mbit", "pcie": "yes"}
+RDMA_PACKETS = "udp dport 4791"
 COMMAND_LIMIT_S = 600
 
 
 class LabError(Exception):
     """The lab itself failed, or something that was awaited never happened."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    nodes: int
+    rails: int
+    leaves: int = 1
+    spines: int = 0
+    cables: int = 0
+    rate_mbit: int = 20
+    pcie: bool = False
+
+    @property
+    def hosts(self) -> list[str]:
+        return [f"n{node}" for node in range(self.nodes)]
+
+    @property
+    def links(self) -> list[str]:
+        return [f"{host}:rxe{rail}:1" for host in self.hosts for rail in range(self.rails)]
+
+    @property
+    def uplinks(self) -> list[str]:
+        per_leaf = self.spines * self.cables
+        return [f"leaf{leaf}/{uplink}" for leaf in range(self.leaves * self.rails) for uplink in range(per_leaf)]
+
+    def up_options(self) -> list[object]:
+        options: list[object] = ["--nodes", self.nodes, "--rails", self.rails, "--rate", f"{self.rate_mbit}mbit"]
+        if self.spines:
+            options += ["--leaves", self.leaves, "--spines", self.spines, "--cables", self.cables]
+        return [*options, "--pcie"] if self.pcie else options
+
+    def matches(self, status: Mapping[str, str]) -> bool:
+        expected = {name: str(getattr(self, name)) for name in ("nodes", "rails", "leaves", "spines", "cables")}
+        expected["pcie"] = "yes" if self.pcie else "no"
+        expected["rate"] = f"{self.rate_mbit}mbit"
+        expected["uplink_rate"] = expected["rate"] if self.spines else "none"
+        return expected.items() <= status.items()
+
+
+FLAT = Shape(nodes=len(NODES), rails=len(DEVICES), pcie=True)
+LEAF_SPINE = Shape(nodes=6, rails=1, leaves=3, spines=3, cables=1)
+
+
+def uplink_queue(uplink: str, direction: str) -> str:
+    """The interface that one direction of an uplink such as leaf0/2 leaves by."""
+    return f"{uplink.replace('/', 'u')}-{direction}"
 
 
 def links_of(nodes: Sequence[str] = NODES) -> list[str]:
@@ -77,6 +123,11 @@ class Lab:
     def status(self) -> dict[str, str]:
         return dict(line.split(": ", 1) for line in self.attempt("status").stdout.splitlines())
 
+    def write_map(self, folder: Path) -> Path:
+        path = folder / "fabric-map.csv"
+        path.write_text(self.run("map"))
+        return path
+
     def leftovers(self, nodes: Sequence[str]) -> list[str]:
         """The processes and queue pairs of a probe that are still there once its nodes have had time to clear up."""
         script = "grep -sx fabric-probe /proc/[0-9]*/comm; rdma resource show qp | grep -v 'type GSI'; true"
@@ -91,13 +142,19 @@ class Lab:
 
     def watch_rails(self) -> None:
         """Starts counting the rdma (RoCE) and control (TCP) packets on the rails, until the next heal."""
-        for name, match in (("rdma", "udp dport 4791"), ("control", "meta l4proto tcp")):
-            self._nft(f"add counter bridge lab {name}")
-            for port in (f"{node}r{rail}-tx" for node in NODES for rail in range(len(DEVICES))):
-                self._nft(f'insert rule bridge lab faults oifname "{port}" {match} counter name {name}')
+        queues = [f"{node}r{rail}-tx" for node in NODES for rail in range(len(DEVICES))]
+        self.watch("rdma", queues, RDMA_PACKETS)
+        self.watch("control", queues, "meta l4proto tcp")
 
-    def rail_packets(self) -> dict[str, int]:
-        entries = json.loads(self._nft("list counters"))["nftables"]
+    def watch(self, name: str, queues: Sequence[str], match: str) -> None:
+        """Counts the packets bound for QUEUES that match, before any fault drops them, until the next heal."""
+        self._nft(f"add counter bridge lab {name}")
+        for queue in queues:
+            self._nft(f'insert rule bridge lab faults oifname "{queue}" {match} counter name {name}')
+
+    def take_packet_counts(self) -> dict[str, int]:
+        """What each watch has counted since the last call."""
+        entries = json.loads(self._nft("reset counters"))["nftables"]
         return {entry["counter"]["name"]: entry["counter"]["packets"] for entry in entries if "counter" in entry}
 
     def _nft(self, command: str) -> str:
@@ -105,18 +162,18 @@ class Lab:
 
 
 @contextlib.contextmanager
-def standard_lab() -> Iterator[Lab]:
-    """A healthy lab of SHAPE. One that is already up is borrowed and left up; otherwise one is booted and removed."""
+def healthy_lab(shape: Shape) -> Iterator[Lab]:
+    """Borrows a lab that is up in this shape. Otherwise one is booted, beside any of another shape, and removed."""
     # SIGTERM must unwind too. SIGINT is ignored in a background job, which children would inherit and so miss Ctrl-C.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.default_int_handler)
     lab = Lab()
     status = lab.status()
-    borrowed = status.get("state") == "up"
-    if borrowed and not SHAPE.items() <= status.items():
-        raise LabError(f"the lab that is up is not {SHAPE}; stop it with ./dev lab down")
+    borrowed = shape.matches(status)
     if not borrowed:
-        lab.run("up", "--nodes", SHAPE["nodes"], "--rails", SHAPE["rails"], "--rate", SHAPE["rate"], "--pcie")
+        if status.get("state") == "up":
+            lab = Lab(f"{lab.name}-spare")
+        lab.run("up", *shape.up_options())
     try:
         lab.heal()
         yield lab

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from lab import Lab, LabError
 
 IPV4_GID_INDEX = 1
+TWO_SECONDS = ("-s", 16384, "-t", 8, "-n", 300)  # of writes, at the shaped rate
 _tcp_ports = itertools.cycle(range(18600, 19600))
 
 

@@ -15,6 +15,9 @@ from lab import COMMAND_LIMIT_S, NODES, TOOL, Lab, LabError, wait_until
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("FABRIC_PROBE_BIN", ROOT / "build/bin/fabric-probe")).resolve()
 
+HOST_SCOPES = ("link", "node", "gpu-path")
+BAD_STATUSES = ("suspect", "degraded", "down")
+
 Json = dict[str, Any]
 
 
@@ -57,6 +60,16 @@ class Report:
             Blame(item["code"], item["scope"], item["severity"], tuple(sorted(item["links"])), item["direction"])
             for item in self.findings
         ]
+
+    @property
+    def host_accusations(self) -> list[str]:
+        """Each finding or status that would send an operator to a host."""
+        findings = [
+            f"{item['code']} {item['scope']} {item['severity']} on {','.join(item['links'] or item['hosts'])}"
+            for item in self.findings
+            if item["hosts"] or item["scope"] in HOST_SCOPES
+        ]
+        return findings + [f"{link} is {status}" for link, status in self.statuses.items() if status in BAD_STATUSES]
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,53 @@
-"""Runs the lab tests in one lab. Arguments go to unittest, such as -k NAME."""
+"""Runs the lab tests, in one lab for each shape that they need."""
 
+import argparse
 import sys
 import unittest
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lab import LabError, standard_lab
+from benchmark import positive
+from case import LabCase
+from lab import FLAT, LabError, Shape, healthy_lab
 
 
-def main(arguments: list[str]) -> int:
-    discovery = ["run_tests", "discover", "--verbose", "--start-directory", str(Path(__file__).parent), *arguments]
-    with standard_lab():
-        result = unittest.main(module=None, argv=discovery, exit=False).result
-    if result.testsRun == 0:
+def flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
+    for item in suite:
+        yield from flatten(item) if isinstance(item, unittest.TestSuite) else [item]
+
+
+def tests_by_shape(names: Sequence[str]) -> dict[Shape, list[unittest.TestCase]]:
+    loader = unittest.TestLoader()
+    loader.testNamePatterns = [name if "*" in name else f"*{name}*" for name in names] or None
+    groups: dict[Shape, list[unittest.TestCase]] = {}
+    for test in flatten(loader.discover(str(Path(__file__).parent))):
+        groups.setdefault(getattr(test, "shape", FLAT), []).append(test)  # a failed import has no shape
+    return groups
+
+
+def passes(shape: Shape, tests: Sequence[unittest.TestCase]) -> bool:
+    with healthy_lab(shape) as lab:
+        LabCase.lab = lab
+        return unittest.TextTestRunner(verbosity=2).run(unittest.TestSuite(tests)).wasSuccessful()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev test lab", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="run only the tests whose names contain a NAME")
+    parser.add_argument("--repeat", type=positive, default=1, metavar="N", help="run them N times in the same lab")
+    options = parser.parse_intermixed_args()
+    groups = tests_by_shape(options.names)
+    if not groups:
         print("error: no lab test has such a name", file=sys.stderr)
         return 64
-    return 0 if result.wasSuccessful() else 1
+    failed = [shape for shape, tests in groups.items() if not passes(shape, tests * options.repeat)]
+    for shape in failed:
+        print(f"error: tests failed in the lab of {' '.join(map(str, shape.up_options()))}", file=sys.stderr)
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":
     try:
-        sys.exit(main(sys.argv[1:]))
+        sys.exit(main())
     except LabError as error:
         sys.exit(f"error: {error}")

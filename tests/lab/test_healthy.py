@@ -22,7 +22,7 @@ class Healthy(LabCase):
         self.assertTrue(probe.stdout.startswith("HEALTHY"), probe.stdout)
         exit_code, again = probe.judge_again()
         self.assertEqual((exit_code, again), (0, probe.report))
-        packets = self.lab.rail_packets()
+        packets = self.lab.take_packet_counts()
         self.assertGreater(packets["rdma"], 0)
         self.assertEqual(packets["control"], 0, "MPI's own traffic crossed a rail")
         self.assert_nothing_left()
@@ -57,4 +57,4 @@ class Healthy(LabCase):
         self.assertEqual(probe.exit_code, 0, probe.stderr)
         for link in links_of():
             self.assertIn(link, probe.stdout)
-        self.assertEqual(self.lab.rail_packets(), {"rdma": 0, "control": 0})
+        self.assertEqual(self.lab.take_packet_counts(), {"rdma": 0, "control": 0})

@@ -7,9 +7,7 @@ from pathlib import Path
 
 from case import LabCase
 from lab import SHAPED_GBPS, TOOL, Lab, wait_until
-from perftest import Route, write_gbps
-
-TWO_SECONDS = ("-s", 16384, "-t", 8, "-n", 300)
+from perftest import TWO_SECONDS, Route, write_gbps
 
 
 class Tool(LabCase):
@@ -54,7 +52,10 @@ class Tool(LabCase):
             ("fault slow n1:rxe0:1 tx 85", "85"),
             ("fault down n1:rxe7:1", "rxe7"),
             ("fault melt n1", "melt"),
+            ("fault down leaf0/0", "--leaves"),
             ("up --rate fast", "fast"),
+            ("up --spines 2", "--leaves"),
+            ("up --leaves 5 --nodes 4", "--nodes"),
         ):
             with self.subTest(arguments):
                 done = self.lab.attempt(*arguments.split())
@@ -62,11 +63,12 @@ class Tool(LabCase):
                 self.assertIn(named, done.stderr)
 
     def interrupt_a_second_lab(self, number):
-        """Signals `up` once its guest runs. Returns that lab, and the guest's entry in /proc."""
+        """Signals `up` once its first guest runs. Returns that lab, and the guest's entry in /proc."""
         lab = Lab(f"fabric-probe-{os.getpid()}")
         self.addCleanup(lab.run, "down")
         pid_file = lab.shared.parent / "n0.pid"
-        with subprocess.Popen([TOOL, "up", "--nodes", "1"], env=lab.environment, stderr=subprocess.DEVNULL) as up:
+        command = [TOOL, "up", "--nodes", "2", "--rails", "1", "--leaves", "2"]
+        with subprocess.Popen(command, env=lab.environment, stderr=subprocess.DEVNULL) as up:
             self.assertTrue(wait_until(lambda: pid_file.exists() and pid_file.read_text().endswith("\n"), 120))
             guest = Path("/proc", pid_file.read_text().strip())
             up.send_signal(number)
@@ -74,7 +76,7 @@ class Tool(LabCase):
 
     def assert_gone(self, lab, guest):
         self.assertFalse(lab.shared.parent.exists())
-        self.assertFalse(Path("/run/netns", lab.name).exists())
+        self.assertEqual([path for path in Path("/run/netns").iterdir() if path.stem == lab.name], [])
         self.assertFalse((guest / "exe").exists())
 
     def test_interrupted_up_leaves_nothing(self):

@@ -2,8 +2,8 @@
 # Injecting faults, and undoing them.
 
 declare -A fault_arguments=(
-  [loss]="LINK DIRECTION SHARE" [slow]="LINK DIRECTION SHARE" [slow-rail]="RAIL SHARE" [slow-all]="SHARE"
-  [down]="LINK" [flap]="LINK [SECONDS]" [blackhole]="LINK" [mtu]="LINK [BYTES]" [aer]="LINK [COUNT]"
+  [loss]="CABLE DIRECTION SHARE" [slow]="CABLE DIRECTION SHARE" [slow-rail]="RAIL SHARE" [slow-all]="SHARE"
+  [down]="CABLE" [flap]="CABLE [SECONDS]" [blackhole]="CABLE [DIRECTION]" [mtu]="CABLE [BYTES]" [aer]="LINK [COUNT]"
   [kill]="NODE [SIGNAL]" [freeze]="NODE" [thaw]="NODE" [memlock]="NODE [BYTES]" [rename]="LINK NAME"
   [missing]="LINK" [full-disk]="NODE"
 )
@@ -18,25 +18,34 @@ change_node() {
 
 require_shaping() { [[ $rate != none ]] || die "a share of the rate needs a lab brought up with a --rate"; }
 
-drop_both_ways() {
-  drop_packets "n${node}r$rail-tx" "$@"
-  drop_packets "n${node}r$rail-rx" "$@"
+# drop_on_cable DIRECTION [MATCH]
+drop_on_cable() {
+  local direction
+  parse_direction "$1"
+  for direction in "${directions[@]}"; do drop_packets "$port-$direction" "${2-}"; done
+}
+
+# set_cable_carrier on|off
+set_cable_carrier() {
+  if is_uplink "$port"; then
+    set_uplink_carrier "$port" "$1"
+  else
+    require_thawed "$node"
+    mark_for_healing "$node"
+    set_carrier "$node" "$rail" "$1"
+  fi
 }
 
 fault_loss() {
-  local direction
-  parse_direction "$1"
   parse_share "$2"
-  for direction in "${directions[@]}"; do
-    drop_packets "n${node}r$rail-$direction" "numgen random mod 1000000 <= $((share_ppm - 1))"
-  done
+  drop_on_cable "$1" "numgen random mod 1000000 <= $((share_ppm - 1))"
 }
 
 fault_slow() {
   parse_direction "$1"
   parse_share "$2"
   require_shaping
-  shape_queues "$share_ppm" "${directions[@]/#/n${node}r$rail-}"
+  shape_queues "$share_ppm" "${directions[@]/#/$port-}"
 }
 
 # slow_matching_ports PATTERN SHARE
@@ -56,26 +65,22 @@ fault_slow_rail() {
 fault_slow_all() { slow_matching_ports . "$1"; }
 
 fault_down() {
-  require_thawed "$node"
-  mark_for_healing "$node"
-  set_carrier "$node" "$rail" off
-  node_control "$node" await-state "$rail" DOWN
+  set_cable_carrier off
+  is_uplink "$port" || node_control "$node" await-state "$rail" DOWN
 }
 
 fault_flap() {
   check_number "the time down" "${1:-1}" 1 3600
-  require_thawed "$node"
-  mark_for_healing "$node"
-  set_carrier "$node" "$rail" off
+  set_cable_carrier off
   sleep "${1:-1}"
-  set_carrier "$node" "$rail" on
+  set_cable_carrier on
 }
 
-fault_blackhole() { drop_both_ways ""; }
+fault_blackhole() { drop_on_cable "${1-both}"; }
 
 fault_mtu() {
   check_number "the MTU" "${1:-1500}" 68 "$rail_mtu"
-  drop_both_ways "meta length > ${1:-1500}"
+  drop_on_cable both "meta length > ${1:-1500}"
 }
 
 fault_aer() {
@@ -124,6 +129,7 @@ lab_fault() {
     usage_error "usage: ./dev lab fault $kind ${fault_arguments[$kind]}"
   require_lab
   case ${expected[0]} in
+    CABLE) parse_cable "$2" && arguments=("${@:3}") ;;
     LINK) parse_link "$2" && arguments=("${@:3}") ;;
     NODE) parse_node "$2" && arguments=("${@:3}") ;;
   esac
@@ -136,7 +142,7 @@ lab_unshape() {
   (($# == 0)) || usage_error "./dev lab unshape takes no arguments"
   require_lab
   if [[ $rate == none ]] || grep -qx unshaped "$state_dir/faults"; then return 0; fi
-  for port in $(all_ports); do
+  for port in $(all_ports) $(all_uplinks); do
     printf 'qdisc delete dev %s root\n' "$port-tx" "$port-rx"
   done | tc -netns "$lab_name" -batch -
   echo unshaped >>"$state_dir/faults"
@@ -155,6 +161,7 @@ lab_heal() {
   (($# == 0)) || usage_error "./dev lab heal takes no arguments"
   require_lab
   reset_network
+  heal_uplinks
   for ((index = 0; index < nodes; index++)); do
     [[ ! -e $state_dir/n$index.changed ]] || heal_node "$index"
     heal_lldp "$index"

@@ -1,11 +1,34 @@
 # shellcheck shell=bash disable=SC2154,SC2034  # variables are shared with state.sh
 # up, status and down.
 
+# Fills in what a leaf-spine lab was not told, and refuses its options for a flat one.
+settle_fabric_shape() {
+  if ((leaves == 1)); then
+    if ((spines + cables > 0)) || [[ $uplink_rate != none ]]; then
+      usage_error "--spines, --cables and --uplink-rate need --leaves of 2 or more"
+    fi
+    return
+  fi
+  ((leaves <= nodes)) || usage_error "--leaves $leaves needs at least as many --nodes, not $nodes"
+  [[ $rate != none || $uplink_rate == none ]] || usage_error "--uplink-rate cannot go with --rate none"
+  ((spines > 0)) || spines=2
+  ((cables > 0)) || cables=1
+  [[ $uplink_rate != none ]] || uplink_rate=$rate
+}
+
 parse_up_options() {
   while (($# > 0)); do
     case $1 in
       --nodes) nodes=${2-} && check_number "$1" "$nodes" 1 16 ;;
       --rails) rails=${2-} && check_number "$1" "$rails" 1 8 ;;
+      --leaves) leaves=${2-} && check_number "$1" "$leaves" 1 16 ;;
+      --spines) spines=${2-} && check_number "$1" "$spines" 1 8 ;;
+      --cables) cables=${2-} && check_number "$1" "$cables" 1 4 ;;
+      --uplink-rate)
+        uplink_rate=${2-}
+        [[ $uplink_rate =~ ^[1-9][0-9]{0,4}mbit$ ]] ||
+          usage_error "--uplink-rate must be like 20mbit, not '$uplink_rate'"
+        ;;
       --cpus) cpus=${2-} && check_number "$1" "$cpus" 1 16 ;;
       --rate)
         rate=${2-}
@@ -16,6 +39,7 @@ parse_up_options() {
     esac
     shift 2
   done
+  settle_fabric_shape
 }
 
 # The pid of an `up` that is still booting this lab, if any.
@@ -66,6 +90,7 @@ lab_status() {
 remove_lab() {
   stop_guests
   stop_switch_lldpds
+  remove_routers
   if namespace_exists; then ip netns delete "$lab_name"; fi
   rm -rf "$state_dir"
 }

@@ -1,19 +1,21 @@
 # shellcheck shell=bash disable=SC2154  # variables come from state.sh
-# Real LLDP: one lldpd in the lab's namespace plays each rail's switch, and another listens inside the node.
+# Real LLDP: one lldpd in the lab's namespace plays each of a node's leaves, and another listens inside the node.
 
-# start_switch_lldpd RAIL: announces switch leaf<RAIL>, with node i on port Ethernet1/<i + 1>.
+# start_switch_lldpd LEAF RAIL: announces the leaf and its ports as ./dev lab map names them.
 start_switch_lldpd() {
-  local files=$state_dir/leaf$1-lldpd index
+  local files=$state_dir/leaf$1-lldpd index taps=
   [[ ! -e $files.pid ]] || return 0
   {
     echo "configure system hostname leaf$1"
     echo "configure lldp tx-interval 1"
     echo "configure lldp tx-hold 100" # an emulated guest may stall for longer than the usual four intervals
     for ((index = 0; index < nodes; index++)); do
-      echo "configure ports n${index}r$1-rx lldp portidsubtype local Ethernet1/$((index + 1))"
+      (($(leaf_of "$index" "$2") == $1)) || continue
+      taps+=${taps:+,}n${index}r$2-rx
+      echo "configure ports n${index}r$2-rx lldp portidsubtype local $(switch_port_of "$index")"
     done
   } >"$files.conf"
-  in_lab lldpd -I "n*r$1-rx" -C "n0r$1-rx" -O "$files.conf" -u "$files.socket" -p "$files.pid" </dev/null
+  in_lab lldpd -I "$taps" -C "${taps%%,*}" -O "$files.conf" -u "$files.socket" -p "$files.pid" </dev/null
 }
 
 stop_switch_lldpds() {
@@ -38,7 +40,7 @@ lab_lldp() {
   (($# == 1)) || usage_error "usage: ./dev lab lldp NODE"
   require_lab
   parse_node "$1"
-  for ((rail = 0; rail < rails; rail++)); do start_switch_lldpd "$rail"; done
+  for ((rail = 0; rail < rails; rail++)); do start_switch_lldpd "$(leaf_of "$node" "$rail")" "$rail"; done
   touch "$state_dir/n$node.lldp"
   echo "lldp $1" >>"$state_dir/faults"
   node_lldpd "$node" start

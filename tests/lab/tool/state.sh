@@ -10,11 +10,20 @@ shared_dir=$state_dir/shared
 cache_dir=${FABRIC_PROBE_LAB_CACHE:-/var/cache/fabric-probe-lab}
 
 nodes=4 rails=2 rate=20mbit pcie=no cpus=1 accelerator=tcg
+leaves=1 spines=0 cables=0 uplink_rate=none # a flat lab; leaves are counted for each rail
 
 save_shape() {
   local name
-  for name in nodes rails rate pcie cpus accelerator; do echo "$name=${!name}"; done >"$state_dir/shape"
+  for name in nodes rails rate leaves spines cables uplink_rate pcie cpus accelerator; do
+    echo "$name=${!name}"
+  done >"$state_dir/shape"
 }
+
+# leaf_of NODE RAIL: leaves are numbered rail by rail, and each has a run of nodes. guest/init does the same sum.
+leaf_of() { echo $(($2 * leaves + $1 * leaves / nodes)); }
+
+# switch_port_of NODE
+switch_port_of() { echo "Ethernet1/$(($1 + 1))"; }
 
 # Prints the recorded pid of a node's QEMU. Fails if that process is gone or the pid now belongs to another.
 guest_pid() {
@@ -58,6 +67,23 @@ parse_link() {
   parse_node "${BASH_REMATCH[1]}"
   ((rail < rails)) || usage_error "no link '$1'; each node has rxe0 to rxe$((rails - 1))"
 }
+
+# Sets port, the stem of a cable's interface names, from a link or from an uplink such as leaf0/2.
+parse_cable() {
+  if [[ $1 != leaf* && $1 != spine* ]]; then
+    parse_link "$1"
+    port=n${node}r$rail
+    return
+  fi
+  ((spines > 0)) || usage_error "no uplink '$1'; a lab has uplinks only when brought up with --leaves"
+  [[ $1 =~ ^leaf(0|[1-9][0-9]{0,2})/(0|[1-9][0-9]{0,2})$ ]] ||
+    usage_error "'$1' is not an uplink; write it like leaf0/2"
+  ((BASH_REMATCH[1] < leaves * rails)) || usage_error "no uplink '$1'; the lab has leaf0 to leaf$((leaves * rails - 1))"
+  ((BASH_REMATCH[2] < spines * cables)) || usage_error "no uplink '$1'; each leaf has 0 to $((spines * cables - 1))"
+  port=${1/\//u}
+}
+
+is_uplink() { [[ $1 == leaf* ]]; }
 
 # Sets directions from tx, rx or both.
 parse_direction() {
