@@ -110,7 +110,7 @@ std::vector<std::string> HostlistExpander::expand_ranges(std::string_view ranges
 
 void HostlistExpander::check_room(std::size_t names) const {
   if (names > names_left_) {
-    throw HostlistError(fmt::format("the lists expand to more than the limit of {} names", most_names));
+    throw TooManyNames(fmt::format("the lists expand to more than the limit of {} names", limit_));
   }
 }
 

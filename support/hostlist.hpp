@@ -25,11 +25,19 @@ class UnpairedBracket : public HostlistError {
   UnpairedBracket() : HostlistError("the brackets in a list of names must pair up") {}
 };
 
+class TooManyNames : public HostlistError {
+ public:
+  using HostlistError::HostlistError;
+};
+
 /// Expands "r[1-2]n[01-04,07],login". All the lists given to one expander share a limit on the names that they yield.
 class HostlistExpander {
  public:
   static constexpr std::size_t most_names = 250'000;
   static constexpr std::size_t longest_name = 255;
+
+  HostlistExpander() = default;
+  explicit HostlistExpander(std::size_t limit) : limit_(limit), names_left_(limit) {}
 
   /// Throws HostlistError.
   std::vector<std::string> expand(std::string_view list);
@@ -39,6 +47,7 @@ class HostlistExpander {
   std::vector<std::string> expand_ranges(std::string_view ranges) const;
   void check_room(std::size_t names) const;
 
+  std::size_t limit_ = most_names;
   std::size_t names_left_ = most_names;
 };
 

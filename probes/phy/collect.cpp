@@ -11,6 +11,7 @@
 #include "probes/phy/hex_dump.hpp"
 #include "probes/phy/kernel_ethtool.hpp"
 #include "probes/phy/mlxlink_output.hpp"
+#include "support/colour_codes.hpp"
 #include "support/input.hpp"
 #include "support/subprocess.hpp"
 #include "support/text.hpp"

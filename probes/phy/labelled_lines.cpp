@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/colour_codes.hpp"
 #include "support/input.hpp"
 #include "support/text.hpp"
 
@@ -11,20 +12,6 @@ std::string label_key(std::string_view label) {
   std::string key = to_lower(label);
   std::erase_if(key, [](char letter) { return letter == ' ' || letter == '\t'; });
   return key;
-}
-
-std::string without_colours(std::string_view text) {
-  std::string plain;
-  while (true) {
-    const std::size_t escape = text.find("\x1b[");
-    plain += text.substr(0, escape);
-    const std::size_t last =
-        escape == std::string_view::npos ? escape : text.find_first_not_of("0123456789;?", escape + 2);
-    if (last == std::string_view::npos) {
-      return plain;
-    }
-    text.remove_prefix(last + 1);
-  }
 }
 
 bool mentions(std::string_view text, std::string_view word) {

@@ -17,7 +17,6 @@ struct LabelledLine {
 
 /// Lower case, without blanks: versions of the tools differ in both.
 std::string label_key(std::string_view label);
-std::string without_colours(std::string_view text);
 /// In any letter case; `word` is in lower case.
 bool mentions(std::string_view text, std::string_view word);
 /// The number that the text starts with, as in "61 [-10..80]".

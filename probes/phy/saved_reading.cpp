@@ -3,6 +3,7 @@
 #include "probes/phy/ethtool_text.hpp"
 #include "probes/phy/hex_dump.hpp"
 #include "probes/phy/mlxlink_output.hpp"
+#include "support/colour_codes.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {

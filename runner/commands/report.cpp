@@ -1,12 +1,15 @@
+#include <algorithm>
 #include <iostream>
 
 #include "diagnosis/diagnose.hpp"
+#include "diagnosis/pair_tests.hpp"
 #include "record/journal.hpp"
 #include "record/pairs_csv.hpp"
 #include "runner/commands/command.hpp"
 #include "runner/options/chosen_map.hpp"
 #include "runner/print_result.hpp"
 #include "runner/run/saved_runs.hpp"
+#include "topology/maps/switch_ports.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -14,17 +17,18 @@ namespace {
 CommandSyntax report_syntax() {
   CommandSyntax syntax{
       .name = "fabric-probe report",
-      .usage = "fabric-probe report [RUN] [options]\n       fabric-probe report --pairs CSV [options]",
+      .usage = "fabric-probe report [RUN] [options]\n       fabric-probe report --pairs PATH [options]",
       .summary =
           "Judges a saved run again, offline. RUN is a run's folder or its record.jsonl; the default is the\n"
           "latest. The result is the run's own unless an option changes the thresholds, baseline or map.",
-      .flags = {{"pairs", "CSV", "judge another tool's pairwise results (columns src,dst,gbps)"}},
+      .flags = {{"pairs", "PATH", "judge pairwise results: a table (src,dst,gbps), or nccl-tests or perftest logs"}},
       .most_operands = 1,
       .examples =
           "  fabric-probe report --all\n"
           "  fabric-probe report runs/monday --format json\n"
           "  fabric-probe report runs/monday --baseline accepted.json\n"
-          "  fabric-probe report --pairs ib_write_bw.csv --expect-gbps 400"};
+          "  fabric-probe report --pairs ib_write_bw.csv --expect-gbps 400\n"
+          "  fabric-probe report --pairs nccl-tests-logs/"};
   for (const auto& more : {output_flags(), setting_flags({"config", "baseline", "expect-gbps", "expect-ports",
                                                           "fabric-map", "node-name-map"})}) {
     syntax.flags.insert(syntax.flags.end(), more.begin(), more.end());
@@ -49,23 +53,32 @@ RunRecord saved_run_to_judge(const CommandLine& line) {
   return record;
 }
 
-RunRecord imported_run_to_judge(const CommandLine& line) {
+ExitCode report_pairs(const CommandLine& line, const OutputStyle& style) {
   if (!line.operands().empty()) {
     throw InputError("--pairs", "cannot be combined with a RUN");
   }
   const Configuration configuration = configure(line);
-  RunRecord record = read_pairs_csv(*line.value("pairs"));
-  record.header.thresholds = configuration.thresholds;
-  if (!line.has("expect-ports")) {
-    record.header.thresholds.expected_ports.reset();  // the config file's is about nodes, and these are endpoints
+  PairResults pairs = read_pair_results(*line.value("pairs"));
+  const auto map = read_chosen_map(configuration);
+  const auto baseline =
+      line.has("baseline") ? std::optional(read_named_baseline(*configuration.baseline)) : std::nullopt;
+  const auto link_count = [](const PairTest& test) { return test.record.links.size(); };
+  // The map's warnings are given once, for the test that has the most endpoints.
+  const bool map_fits =
+      map && check_map_fits(std::ranges::max_element(pairs.tests, {}, link_count)->record, map->map, map->name);
+  for (PairTest& test : pairs.tests) {
+    RunRecord& record = test.record;
+    record.header.thresholds = configuration.thresholds;
+    record.header.baseline = baseline;
+    if (!line.has("expect-ports")) {
+      record.header.thresholds.expected_ports.reset();  // the config file's is about nodes, and these are endpoints
+    }
+    if (map_fits) {
+      name_switch_ports(record.nodes, map->map, record.links);
+    }
   }
-  if (const auto map = read_chosen_map(configuration)) {
-    apply_map(*map, record);
-  }
-  if (line.has("baseline")) {
-    record.header.baseline = read_named_baseline(*configuration.baseline);
-  }
-  return record;
+  const PairsVerdict verdict = diagnose_pairs(pairs);
+  return print_result(verdict.result, style, &pairs.tests[verdict.shown_test].record);
 }
 
 }  // namespace
@@ -78,7 +91,10 @@ ExitCode report_command(Arguments arguments) {
     return ExitCode::healthy;
   }
   const OutputStyle style = chosen_style(line);
-  const RunRecord record = line.has("pairs") ? imported_run_to_judge(line) : saved_run_to_judge(line);
+  if (line.has("pairs")) {
+    return report_pairs(line, style);
+  }
+  const RunRecord record = saved_run_to_judge(line);
   return print_result(diagnose(record), style, &record);
 }
 

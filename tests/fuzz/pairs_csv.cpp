@@ -3,9 +3,11 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace fabric_probe;
-  if (const auto record = unless_refused(
-          [&] { return parse_pairs_csv(normalise_text(std::string(fuzzed_text(data, size))), "fuzzed"); })) {
-    judge_and_print(*record);
+  if (const auto pairs = unless_refused(
+          [&] { return parse_pair_results(normalise_text(std::string(fuzzed_text(data, size))), "fuzzed"); })) {
+    for (const PairTest& test : pairs->tests) {
+      judge_and_print(test.record);
+    }
   }
   return 0;
 }

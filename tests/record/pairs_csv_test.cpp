@@ -90,12 +90,30 @@ TEST(PairsCsv, ZeroIsAFailedFlowAndDiagonalsAndEmptyCellsAreNoFlow) {
 
 TEST(PairsCsv, EveryBadRowIsNamedAndNoneIsAveragedIn) {
   EXPECT_THAT(
-      pairs_refusal("x,y,NaN\nsrc,dst,gbps\na,b,1\nb,a,-2\nA,b,3\nb,c\nc,a,391,5\n,a,4\nc,d,inf\nd,a,\x1b[2J\n"),
+      pairs_refusal("x,y,NaN\nsrc,dst,gbps\na,b,1\nb,a,-2\nA,b,3\nb,c\nc,a,391,5\n,a,4\nc,d,inf\nd,a,\x1b]0;\n"),
       AllOf(HasSubstr("p.csv: 8 rows cannot be used"), HasSubstr("p.csv:1: the rate \"NaN\" is not a number"),
             HasSubstr("p.csv:4: the rate \"-2\" is negative"), HasSubstr("p.csv:5: duplicate of line 3"),
             HasSubstr("p.csv:6: has 2 columns"), HasSubstr("p.csv:7: has 4 columns"),
             HasSubstr("p.csv:8: the source is missing"), HasSubstr("p.csv:9: the rate \"inf\""),
-            HasSubstr("p.csv:10: the rate \"\\x1b[2J\"")));
+            HasSubstr("p.csv:10: the rate \"\\x1b]0;\"")));
+}
+
+TEST(PairsCsv, WordsStandForPairsThatWereNotMeasuredOrFailed) {
+  EXPECT_EQ(imported_flows("src,dst,gbps,lat\na,b,n/a,n/a\nb,a,N/A,\na,c,-,\nc,a,FAILED,\nb,c,9,n/a\n"),
+            "c>a=failed b>c=9");
+}
+
+TEST(PairsCsv, ColourCodesMakeNoEndpoint) {
+  const RunRecord record = read_pairs_csv(source_path("tests/cases/pairs/colour-code.csv"));
+  EXPECT_EQ(record.links.size(), 4U);
+  EXPECT_EQ(record.flows.size(), 12U);
+}
+
+TEST(PairsCsv, MissingColumnIsNamed) {
+  EXPECT_THAT(pairs_refusal("src,dst,note\na,b,1\n"), HasSubstr("p.csv:1: this header has no column for the rate"));
+  EXPECT_THAT(pairs_refusal("Title\nsrc;gbps\na;1\n"), HasSubstr("p.csv:2: this header has no column for the dest"));
+  EXPECT_THAT(pairs_refusal("dst,gbps\na,1\n"), HasSubstr("no column for the source"));
+  EXPECT_THAT(pairs_refusal("test,nodes\nx,n[1-2]\n"), HasSubstr("no column for the rate"));
 }
 
 TEST(PairsCsv, LastRowCutShortIsNamed) {
