@@ -83,8 +83,8 @@ std::optional<double> bits_in_unit(std::string_view word, std::string_view rest,
   if (lower == "bps") {
     return rest == "Bps" ? 8 : 1;
   }
-  if (lower == "bs" && rest.back() == 's' && word.front() < 'a') {
-    return rest == "Bs" ? 8 : 1;
+  if (rest == "Bs") {  // "Gbs" may be this after a change of case
+    return 8;
   }
   if (lower == "b" && per_second_follows && word != "mb" && word != "kb") {
     return rest == "B" || word.size() == 3 ? 8 : 1;
@@ -301,7 +301,9 @@ void refuse_headerless_pairs(std::string_view text, std::string_view file_name) 
     const std::string_view missing = !columns.has_rate() ? (has_both_ends ? "rate, such as gbps" : "")
                                      : has_source        ? "destination, such as dst"
                                      : has_destination   ? "source, such as src"
-                                                         : "";
+                                     : !columns.rates.empty() && line.cells.size() > 2
+                                         ? "hosts, such as src and dst, or nodes"
+                                         : "";
     if (!missing.empty()) {
       throw InputError(file_name, line.line, fmt::format("this header has no column for the {}", missing));
     }

@@ -20,7 +20,7 @@ bool line_has(std::string_view line, std::string_view part) {
 }
 
 std::vector<std::string_view> blank_separated(std::string_view text) {
-  constexpr std::string_view blanks = " \t\xC2\xA0";  // with the no-break space of pasted text
+  constexpr std::string_view blanks = " \t";
   std::vector<std::string_view> words;
   for (std::size_t at = 0; (at = text.find_first_not_of(blanks, at)) != std::string_view::npos;) {
     words.push_back(text.substr(at, text.find_first_of(blanks, at) - at));
@@ -49,7 +49,7 @@ class NcclLogReader {
  public:
   std::vector<NcclTestRun> read(std::string_view text) {
     for (const std::string_view line : split(text, '\n')) {
-      if (line_has(line, "Collective test starting:")) {
+      if (line_has(line, " starting:") && line_has(line, "Collective")) {
         begin_run().setup.test = word_after(line, "starting:");
       } else if (line_has(line, "nThread ") && line_has(line, "minBytes ")) {
         // Older versions print no line before this one.

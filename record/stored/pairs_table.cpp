@@ -76,6 +76,9 @@ std::vector<PairRow> split_pair_rows(std::string_view text, const PairsHeader& h
   for (CsvRows csv(text, header.separator); csv.next();) {
     const std::vector<std::string>& cells = csv.cells();
     const auto is_filled = [](const std::string& cell) { return !cell.empty(); };
+    if (header.lists_both_hosts() && to_lower(cells.front()) == "total") {
+      continue;
+    }
     // A failed pair of a two-column summary has only its hosts.
     const bool is_bare_pair =
         header.lists_both_hosts() && cells.size() == header.cells.size() && header.separator != ' ';
@@ -181,7 +184,7 @@ class PairsImporter {
       }
       if (header_.lists_both_hosts() && !row.source.empty() && row.source == row.destination &&
           row.host_list_problem.empty()) {
-        continue;  // a run on one node, or a total
+        continue;  // a run on one node
       }
       const std::size_t test = tests_.test_of(setup_of(row));
       try {
