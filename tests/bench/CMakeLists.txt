@@ -11,7 +11,13 @@ endfunction()
 add_library(fp_simulated_run STATIC ../runner/simulated/simulated_run.cpp)
 target_link_libraries(fp_simulated_run PUBLIC fp_runner)
 
-fp_add_benchmark(accuracy SOURCES accuracy_cases.cpp accuracy_score.cpp LIBRARIES fp_simulated_run Boost::program_options)
+fp_add_benchmark(accuracy
+  SOURCES accuracy_cases.cpp accuracy_kinds.cpp accuracy_layout.cpp accuracy_score.cpp accuracy_sections.cpp
+  LIBRARIES fp_simulated_run Boost::program_options)
+# The same targets, on a few of the development seeds.
+add_test(NAME accuracy COMMAND bench_accuracy --seeds dev --count 12 --link-runs 30000 --misses)
+set_tests_properties(accuracy PROPERTIES TIMEOUT 600)
+
 fp_add_benchmark(scale LIBRARIES fp_simulated_run benchmark::benchmark_main)
 fp_add_benchmark(scale_run LIBRARIES fp_test_common nlohmann_json::nlohmann_json)
 target_compile_definitions(bench_scale_run PRIVATE FABRIC_PROBE_PROGRAM="$<TARGET_FILE:fabric-probe>")

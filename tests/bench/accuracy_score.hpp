@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <string>
+#include <vector>
 
 #include "tests/bench/accuracy_cases.hpp"
 
@@ -16,40 +17,46 @@ struct Ratio {
     part += success ? 1 : 0;
     ++whole;
   }
-  void add(const Ratio& other) {
-    part += other.part;
-    whole += other.whole;
-  }
   bool at_least(double share) const { return static_cast<double>(part) >= share * static_cast<double>(whole); }
   /// "99.5%", rounded down so that a miss never shows as 100%; "-" where nothing was counted.
   std::string text() const;
 };
 
-/// A rule that flags pairs, applied to the run's survey samples where healthy flows do not collide.
-struct RuleScore {
-  Ratio precision;  // flagged samples with an end in a faulty place
-  Ratio recall;     // faults with such a sample
-  Ratio alarms;     // runs with any flagged sample
+/// A fault's size beside the sensitivity that its run stated. A fault that has no size is above any.
+enum class Reach { above, below, unstated };
+
+/// A rule that only flags pairs, applied to the run's survey samples.
+struct RuleGrade {
+  bool flags_any = false;
+  bool flags_the_fault = false;  // a sample with an end in the first fault's place
 };
 
-struct Score {
-  Ratio precision;                 // findings with the cause and place of a fault
-  Ratio recall;                    // faults with a finding of their cause
-  Ratio localisation;              // of those, in the right place and direction
-  Ratio found;                     // faults with both
-  Ratio exact;                     // runs with all faults found and nothing else said
-  Ratio confirmed;                 // found faults with the severity `fault`
-  std::array<RuleScore, 2> rules;  // 93% of the best; 30% off the median
+/// One run against its labels.
+struct Grade {
+  bool separable = true;
+  bool has_map = true;
+  bool scattered = false;
+  Reach reach = Reach::above;
+  Sensitivity stated;
   std::size_t links = 0;
-  std::size_t faults_reported = 0;
-  std::size_t suspects_reported = 0;
-  std::size_t incomplete_runs = 0;
-  std::size_t inseparable_runs = 0;  // left out of every figure
-  std::string misses;                // the scenario and findings of each run that was not exact
+  std::size_t faults = 0;          // put in
+  std::size_t located = 0;         // of those, with their cause, place, part and direction, if only as a suspect
+  std::size_t confirmed = 0;       // and at the severity that they deserve
+  std::size_t other_faults = 0;    // findings that match no label, by severity
+  std::size_t other_suspects = 0;  // notes of congestion aside: healthy flows collide too
+  std::size_t other_notes = 0;
+  Severity worst_on_healthy_host = Severity::note;  // of the findings that name a link or host with no fault
+  bool noticed = false;                             // the verdict is not `healthy`, or a note has the right cause
+  bool incomplete = false;
+  std::vector<RuleGrade> rules;  // 93% of the best, and 30% off the median; empty where healthy flows collide
+  std::string miss;              // the scenario and findings, where the answer was not the right one
 
-  void add(const Score& other);
+  std::size_t others() const { return other_faults + other_suspects + other_notes; }
+  bool exact() const { return confirmed == faults && others() == 0; }
+  bool exact_but_for_severity() const { return located == faults && others() == 0; }
+  bool blames_healthy_host() const { return worst_on_healthy_host > Severity::note; }
 };
 
-Score run_and_score(const Case& labelled);
+Grade run_and_grade(const Case& labelled);
 
 }  // namespace fabric_probe::bench
