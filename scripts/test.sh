@@ -3,10 +3,41 @@
 
 run_ctest() { ctest --test-dir "$root/$1" --parallel "$(nproc)" --output-on-failure --no-tests=error "${@:2}"; }
 
+# run_tests_named FOLDER NAME...: the ctest tests and the GoogleTest cases whose names contain a NAME. A case is not run
+# again where its whole program matches.
+run_tests_named() {
+  local folder=$1 name test binary found filter='' failed=0 tests=() programs=()
+  local -A whole=() has_cases=()
+  mapfile -t tests < <(ctest --test-dir "$root/$folder" --show-only | sed -n 's/^ *Test *#[0-9]*: //p')
+  for test in "${tests[@]}"; do
+    [[ ! -x $root/$folder/bin/${test}_tests ]] || programs+=("$test")
+  done
+  for name in "${@:2}"; do
+    found=
+    for test in "${tests[@]}"; do
+      if [[ $test == *"$name"* ]]; then whole[$test]=1 found=1; fi
+    done
+    for test in "${programs[@]}"; do
+      binary=$root/$folder/bin/${test}_tests
+      # The list indents each case under its suite.
+      if [[ $("$binary" --gtest_list_tests "--gtest_filter=*$name*") == *$'\n  '* ]]; then has_cases[$test]=1 found=1; fi
+    done
+    [[ -n $found ]] || usage_error "no test has '$name' in its name; ctest's tests are: ${tests[*]}"
+    filter+="*$name*:"
+  done
+  for test in "${!has_cases[@]}"; do
+    [[ -v whole[$test] ]] || RC_PARAMS=seed=1 "$root/$folder/bin/${test}_tests" "--gtest_filter=$filter" || failed=1
+  done
+  if ((${#whole[@]} > 0)); then
+    run_ctest "$folder" --tests-regex "^($(IFS='|' && echo "${!whole[*]}"))\$" || failed=1
+  fi
+  return "$failed"
+}
+
 test_unit() {
   install_packages build test python neighbours
   dev_build
-  run_ctest build
+  if (($# == 0)); then run_ctest build; else run_tests_named build "$@"; fi
 }
 
 # configure_sanitized FOLDER SANITIZER
@@ -52,11 +83,11 @@ timed() {
 
 dev_test() {
   case ${1-all} in
-    unit | sanitize)
+    unit | lab) timed "test_$1" "${@:2}" ;;
+    sanitize)
       (($# == 1)) || usage_error "./dev test $1 takes no further arguments"
-      timed "test_$1"
+      timed test_sanitize
       ;;
-    lab) timed test_lab "${@:2}" ;;
     all)
       install_packages build test python neighbours sanitize lab
       timed test_unit
