@@ -12,7 +12,7 @@ namespace fabric_probe {
 
 struct AuditedNode {
   bool discovered = false;  // false where it was lost first, so that its empty inventory means nothing
-  std::size_t kind = 0;     // like nodes, those built of the same adapters and GPUs, share it
+  std::size_t kind = 0;     // peer nodes, those built of the same adapters and GPUs, share it
   std::vector<LinkIndex> links;
   const NodeSnapshot* start = nullptr;
   const NodeSnapshot* end = nullptr;

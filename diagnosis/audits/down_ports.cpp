@@ -10,7 +10,7 @@
 namespace fabric_probe {
 namespace {
 
-enum class ExpectedUpBy { nothing, this_run, baseline, like_nodes, config };
+enum class ExpectedUpBy { nothing, this_run, baseline, peer_nodes, fabric_map, config };
 
 class DownPortAudit {
  public:
@@ -28,14 +28,14 @@ class DownPortAudit {
 
   void report(Audit& audit) const {
     std::vector<LinkIndex> judged;
-    std::vector<LinkIndex> unlit;
+    std::vector<LinkIndex> no_signal;
     std::vector<LinkIndex> unmanaged;
     std::vector<LinkIndex> unmanaged_spares;
     std::vector<LinkIndex> unused;
     for (LinkIndex link = 0; link < view_.links.size(); ++link) {
       const bool expected = expected_[link] != ExpectedUpBy::nothing;
       if (is_down(link) && state_of(link) == PortState::down) {
-        (expected ? unlit : unused).push_back(link);
+        (expected ? no_signal : unused).push_back(link);
       } else if (is_down(link)) {
         (expected ? unmanaged : unmanaged_spares).push_back(link);  // its signal shows that somebody cabled it
       }
@@ -44,7 +44,7 @@ class DownPortAudit {
       }
     }
     const auto describe = [this](LinkIndex link) { return symptom_of(link); };
-    report_symptom(view_, unlit, judged,
+    report_symptom(view_, no_signal, judged,
                    {FindingCode::down, CauseClass::hardware, Severity::fault, SymptomSite::cable, "are down",
                     "Check that the switch port is enabled, then reseat the cable at both ends; if the port stays "
                     "down, swap the cable.",
@@ -84,11 +84,11 @@ class DownPortAudit {
     if (view_.links[link].approved != nullptr) {
       return ExpectedUpBy::baseline;
     }
-    // A dead leaf may take most of a rail with it; the map then still shows that its ports are cabled.
-    const Position& position = positions_[view_.position_of(link)];
-    const bool is_mapped = has_sure_far_end_[link];
-    return 2 * position.active >= position.ports || (is_mapped && position.active > 0) ? ExpectedUpBy::like_nodes
-                                                                                       : ExpectedUpBy::nothing;
+    if (const Position& position = positions_[view_.position_of(link)]; 2 * position.active >= position.ports) {
+      return ExpectedUpBy::peer_nodes;
+    }
+    // A dead leaf may take most of a rail with it, or all; the map then still shows that its ports are cabled.
+    return has_sure_far_end_[link] ? ExpectedUpBy::fabric_map : ExpectedUpBy::nothing;
   }
 
   void find_expectations(const AuditedNode& node) {
@@ -113,11 +113,13 @@ class DownPortAudit {
         return "it was active when the run began";
       case ExpectedUpBy::baseline:
         return "it is up in the baseline";
+      case ExpectedUpBy::fabric_map:
+        return "the fabric map shows it cabled";
       case ExpectedUpBy::config:
         return fmt::format("each node is configured to have {} active",
                            count_of(static_cast<std::size_t>(*record_.header.thresholds.expected_ports), "port"));
       default:
-        return fmt::format("the same port is active on {} of {} like nodes", position.active, position.ports);
+        return fmt::format("the same port is active on {} of {} peer nodes", position.active, position.ports);
     }
   }
 
@@ -157,7 +159,7 @@ class DownPortAudit {
                                   count_of(unused.size(), "port") + (unused.size() == 1 ? " is" : " are"),
                                   unused.size() == 1 ? "it" : "them");
     for (const auto& [position, links] : by_position) {
-      finding.evidence.push_back(fmt::format("rail {} ({}) is down on {} of {} like nodes",
+      finding.evidence.push_back(fmt::format("rail {} ({}) is down on {} of {} peer nodes",
                                              record_.links[links.front()].position_rail, record_.link_id(links.front()),
                                              links.size(), positions_[position].ports));
     }

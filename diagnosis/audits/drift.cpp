@@ -94,7 +94,7 @@ void audit_version(const AuditView& view, const VersionField& field, const std::
     audit.blames.push_back(blame_drift(
         view, std::move(links),
         fmt::format("the {} is {}, where {} {}", field.name, version,
-                    by_baseline ? "the baseline has" : "most like nodes have", expected),
+                    by_baseline ? "the baseline has" : "most peer nodes have", expected),
         {evidence},
         by_baseline
             ? "If the change was meant and the run is healthy, approve a new baseline; otherwise restore the version."

@@ -9,7 +9,7 @@
 namespace fabric_probe {
 namespace {
 
-/// How many like nodes have the GPU in one place at each distance.
+/// How many peer nodes have the GPU in one place at each distance.
 using DistanceTally = std::array<std::size_t, spellings(Distance{}).size()>;
 
 /// The shortest that at least half of them keep within.
@@ -39,17 +39,17 @@ void report_far_gpus(const AuditView& view, const std::map<LinkIndex, FarGpu>& f
     links.push_back(link);
   }
   constexpr std::string_view next_step =
-      "Compare fabric-probe topology with a like node: look for a card in another slot, or a missing NCCL_TOPO_FILE.";
+      "Compare fabric-probe topology with a peer node: look for a card in another slot, or a missing NCCL_TOPO_FILE.";
   const auto describe = [&](LinkIndex link) {
     const auto [gpu, usual] = far.at(link);
     return LinkSymptom{
-        fmt::format("is farther from GPU {} than on like nodes", to_text(gpu->pci)),
-        {fmt::format("the distance is {} here, and {} on like nodes", name_of(gpu->distance), name_of(usual))},
+        fmt::format("is farther from GPU {} than on peer nodes", to_text(gpu->pci)),
+        {fmt::format("the distance is {} here, and {} on peer nodes", name_of(gpu->distance), name_of(usual))},
         to_text(gpu->pci)};
   };
   report_symptom(view, links, view.up_links,
                  {FindingCode::gpu_affinity, CauseClass::config, Severity::suspect, SymptomSite::gpu,
-                  "are farther from their GPUs than on like nodes", next_step, next_step, describe},
+                  "are farther from their GPUs than on peer nodes", next_step, next_step, describe},
                  audit);
 }
 
@@ -65,26 +65,26 @@ void audit_gpu_affinity(const AuditView& view, const std::vector<bool>& lacks_de
   const auto for_each_served_gpu = [&](const auto& visit) {
     for (NodeIndex node = 0; node < view.nodes.size(); ++node) {
       const std::vector<GpuInventory>& gpus = record.nodes[node].gpus;
-      std::vector<DistanceTally>& like = tallies_of(node);
+      std::vector<DistanceTally>& peers = tallies_of(node);
       for (std::size_t place = 0; place < gpus.size() && !lacks_device[node]; ++place) {
         if (gpus[place].port) {
-          visit(node, gpus[place], like[place]);
+          visit(node, gpus[place], peers[place]);
         }
       }
     }
   };
-  for_each_served_gpu([](NodeIndex, const GpuInventory& gpu, DistanceTally& like) {
-    ++like.at(static_cast<std::size_t>(gpu.distance));
+  for_each_served_gpu([](NodeIndex, const GpuInventory& gpu, DistanceTally& peers) {
+    ++peers.at(static_cast<std::size_t>(gpu.distance));
   });
 
   std::map<LinkIndex, FarGpu> far;
   std::vector<NodeIndex> crossing_nodes;
   const GpuInventory* crossing_example = nullptr;
-  for_each_served_gpu([&](NodeIndex node, const GpuInventory& gpu, const DistanceTally& like) {
+  for_each_served_gpu([&](NodeIndex node, const GpuInventory& gpu, const DistanceTally& peers) {
     if (distance_cost(gpu.distance) == 0) {
       return;
     }
-    const Distance usual = usual_distance(like);
+    const Distance usual = usual_distance(peers);
     const auto link = view.link_of(node, gpu);
     if (distance_cost(gpu.distance) > distance_cost(usual) && link && view.links[*link].up) {
       far.emplace(*link, FarGpu{&gpu, usual});

@@ -10,7 +10,7 @@
 namespace fabric_probe {
 namespace {
 
-/// What one node lacks, by one yardstick.
+/// What one node lacks, against one reference.
 struct MissingParts {
   std::vector<std::string> ports;
   std::vector<std::string> gpus;
@@ -132,17 +132,17 @@ class MissingDeviceAudit {
 
   void add_missing_port(NodeIndex node, LinkIndex example, MissingParts& parts) const {
     const NodeInventory& inventory = record_.nodes[node];
-    const NodeInventory& like = record_.node_of(example);
+    const NodeInventory& peer = record_.node_of(example);
     const PortInventory& port = record_.port_of(example);
     const bool was_left_out = std::ranges::any_of(inventory.ports, [&](const PortInventory& own) {
       return own.use != PortUse::rail && own.pci == port.pci && own.number == port.number;
     });
-    if (inventory.ports.size() >= like.ports.size() && (was_left_out || !port.pci || inventory.virtual_machine)) {
+    if (inventory.ports.size() >= peer.ports.size() && (was_left_out || !port.pci || inventory.virtual_machine)) {
       return;
     }
     parts.ports.push_back(fmt::format("rail {} ({} on {})", record_.links[example].position_rail,
-                                      missing_port_label(port.device, port.number, port.pci), like.host));
-    for (const GpuInventory& gpu : like.gpus) {
+                                      missing_port_label(port.device, port.number, port.pci), peer.host));
+    for (const GpuInventory& gpu : peer.gpus) {
       if (gpu.port == record_.links[example].port && has_gpu_at(inventory, gpu.pci)) {
         parts.stranded_gpus.push_back(to_text(gpu.pci));
       }
@@ -184,7 +184,7 @@ class MissingDeviceAudit {
       }
     }
     if (!parts.empty()) {
-      parts.expected_by = fmt::format("like nodes have {} and {}", count_of(usual_ports, "rail port"),
+      parts.expected_by = fmt::format("peer nodes have {} and {}", count_of(usual_ports, "rail port"),
                                       count_of(typical.gpus.size(), "GPU"));
     }
     return parts;

@@ -40,20 +40,21 @@ class PortRateAudit {
       if (!port.software && port.rate) {
         const PortSnapshot* end = view.links[link].end;
         const bool was_reread = end != nullptr && end->state == PortState::active && end->rate;
-        ports_[link] = {&models_[port.model], was_reread ? std::min(*port.rate, *end->rate) : *port.rate};
+        ports_[link] = {&models_[{port.model, view.nodes[record_.links[link].node].kind}],
+                        was_reread ? std::min(*port.rate, *end->rate) : *port.rate};
         judged_.push_back(link);
       }
     }
     if (view.baseline != nullptr) {
       for (const BaselineLink& approved : view.baseline->links) {
-        if (const auto model = models_.find(approved.model); model != models_.end() && approved.rate) {
-          model->second.least_approved =
-              std::min(*approved.rate, model->second.least_approved.value_or(*approved.rate));
+        if (approved.rate) {
+          Gbps& least = least_approved_.try_emplace(approved.model, *approved.rate).first->second;
+          least = std::min(least, *approved.rate);
         }
       }
     }
     tally_nodes();
-    tally_like_ports();
+    tally_peer_ports();
   }
 
   void report(Audit& audit) const {
@@ -74,20 +75,21 @@ class PortRateAudit {
         {FindingCode::low_rate, CauseClass::hardware, Severity::fault, SymptomSite::cable, "trained below their rate",
          "Compare the speed and width that both ends allow (mlxlink, ibportstate or ethtool), then clean "
          "and reseat the cable; if it trains low again, swap it.",
-         "So many cables do not fail alike: check the speed, width and split settings of the switch ports "
+         "So many cables do not fail in the same way: check the speed, width and split settings of the switch ports "
          "and the subnet manager, and the type of the cables.",
          describe},
         audit);
     for (Blame& blame : std::span(audit.blames).subspan(first)) {
       blame.finding.cause_class = blame.culprits.empty() ? CauseClass::config : blame.finding.cause_class;
     }
+    report_slower_classes(audit);
   }
 
  private:
+  /// One model of adapter, in one kind of node.
   struct Model {
     RateTally nodes_by_top_rate;
     std::size_t nodes = 0;
-    std::optional<Gbps> least_approved;
     std::map<std::pair<Gbps, int>, RateTally> ports_by_class_and_rail;
   };
   struct Port {
@@ -96,7 +98,7 @@ class PortRateAudit {
     Gbps top_rate;     // of the node's ports of this model
     int siblings = 0;  // those ports, itself among them
     int faster_siblings = 0;
-    const RateTally* like = nullptr;
+    const RateTally* peers = nullptr;
   };
 
   void tally_nodes() {
@@ -123,22 +125,68 @@ class PortRateAudit {
     }
   }
 
-  /// Whole nodes at one rate are a class of their own where chance cannot have made them so.
-  static bool is_own_class(const Port& port) {
-    const std::size_t alike = port.model->nodes_by_top_rate.at(port.top_rate);
-    if (port.siblings > 1) {
-      return alike >= 2 || port.model->nodes == 2;
-    }
-    return alike >= 2 && 4 * alike >= port.model->nodes;
+  /// Over a quarter of the nodes at one rate may well be cabled that way on purpose, and so may one of just two.
+  static bool is_class(const Model& model, Gbps top_rate, int ports_per_node) {
+    const std::size_t nodes = model.nodes_by_top_rate.at(top_rate);
+    return 4 * nodes > model.nodes && (nodes >= 2 || (model.nodes == 2 && ports_per_node > 1));
   }
 
-  void tally_like_ports() {
+  /// The rate of the fastest class of nodes, where this port's node belongs to a slower one.
+  static std::optional<Gbps> faster_class(const Port& port) {
+    std::optional<Gbps> fastest;
+    if (is_class(*port.model, port.top_rate, port.siblings)) {
+      for (const auto& [rate, nodes] : port.model->nodes_by_top_rate) {
+        fastest = rate > port.top_rate && is_class(*port.model, rate, port.siblings) ? rate : fastest;
+      }
+    }
+    return fastest;
+  }
+
+  /// Design and fault look the same here, so this is one suspect for each class, which drains nobody.
+  void report_slower_classes(Audit& audit) const {
+    if (record_.header.thresholds.expected_rate) {
+      return;
+    }
+    std::map<std::pair<Gbps, Gbps>, std::vector<LinkIndex>> links_by_rates;
+    for (const LinkIndex link : judged_) {
+      const Port& port = ports_[link];
+      const auto faster = faster_class(port);
+      const auto least = least_approved_.find(record_.port_of(link).model);
+      const bool approved = least != least_approved_.end() && least->second <= port.rate;
+      if (faster && !approved && port.rate == port.top_rate && port.rate >= wanted(link).rate) {
+        links_by_rates[{port.rate, *faster}].push_back(link);
+      }
+    }
+    for (auto& [rates, links] : links_by_rates) {
+      std::vector<NodeIndex> nodes;
+      for (const LinkIndex link : links) {
+        note_node(nodes, record_.links[link].node);
+      }
+      Blame blame = blame_nodes(
+          view_, nodes,
+          {.code = FindingCode::low_rate,
+           .severity = Severity::suspect,
+           .summary = fmt::format("{} trained at {:g} Gb/s, where peer nodes run at {:g}",
+                                  count_of(links.size(), "link"), rates.first.value, rates.second.value),
+           .evidence = {"the adapters are the same model",
+                        "over a quarter of the nodes run at each rate, so they may be cabled this way on purpose"},
+           .next_step =
+               "Check the speed and split settings of their switch ports, and the type of their cables. If the "
+               "lower rate is intended, approve it with `fabric-probe baseline --force`."});
+      blame.culprits = std::move(links);
+      audit.blames.push_back(std::move(blame));
+    }
+  }
+
+  void tally_peer_ports() {
     for (const LinkIndex link : judged_) {
       Port& port = ports_[link];
-      const Gbps node_class = is_own_class(port) ? port.top_rate : usual_rate(port.model->nodes_by_top_rate);
-      RateTally& like = port.model->ports_by_class_and_rail[{node_class, record_.links[link].position_rail}];
-      ++like[port.rate];
-      port.like = &like;
+      const Gbps node_class = is_class(*port.model, port.top_rate, port.siblings)
+                                  ? port.top_rate
+                                  : usual_rate(port.model->nodes_by_top_rate);
+      RateTally& peers = port.model->ports_by_class_and_rail[{node_class, record_.links[link].position_rail}];
+      ++peers[port.rate];
+      port.peers = &peers;
     }
   }
 
@@ -151,8 +199,10 @@ class PortRateAudit {
     if (const BaselineLink* approved = view_.links[link].approved; approved != nullptr && approved->rate) {
       consider(approved->rate, "in the baseline it ran at");  // an approved rate outranks its peers'
     } else {
-      consider(usual_rate(*port.like), "the same port on like nodes runs at");
-      consider(port.model->least_approved, "in the baseline every port of its model reached");
+      consider(usual_rate(*port.peers), "the same port on peer nodes runs at");
+      if (const auto least = least_approved_.find(record_.port_of(link).model); least != least_approved_.end()) {
+        consider(least->second, "in the baseline every port of its model reached");
+      }
       // A whole rail may be low. Ports beside no GPU may be slower by design, such as those for storage.
       if (2 * port.faster_siblings > port.siblings && !view_.gpus_of(link).empty()) {
         consider(port.top_rate, "other adapters of its model in the node run at");
@@ -165,8 +215,9 @@ class PortRateAudit {
 
   const AuditView& view_;
   const RunRecord& record_;
-  std::map<std::string_view, Model> models_;
-  std::vector<Port> ports_;  // by link
+  std::map<std::pair<std::string_view, std::size_t>, Model> models_;
+  std::map<std::string_view, Gbps> least_approved_;  // by model
+  std::vector<Port> ports_;                          // by link
   std::vector<LinkIndex> judged_;
 };
 

@@ -136,7 +136,7 @@ TEST(GpuDirectAudit, AnUndrivenGpuMakesTheRunIncompleteOnlyWhenGpuMemoryWasDeman
   EXPECT_EQ(audit_gaps(built), "expected GPU memory on n0: AMD GPUs are not driven\n");
 }
 
-TEST(GpuAffinity, CrossingSocketsIsSuspectOnlyWhereLikeNodesDoNot) {
+TEST(GpuAffinity, CrossingSocketsIsSuspectOnlyWherePeerNodesDoNot) {
   RecordBuilder built(3, 2);
   built.gpu(0, 1).distance = Distance::pxb;
   EXPECT_EQ(audit_findings(built), "");

@@ -30,7 +30,7 @@ TEST(HostAudit, EmptyAndImportedRunsAreLeftAlone) {
   EXPECT_EQ(audit_findings(built) + audit_gaps(built), "");
 }
 
-TEST(DownPorts, APortThatIsUpOnTheOnlyLikeNodeIsDownAndNamesItsGpu) {
+TEST(DownPorts, APortThatIsUpOnTheOnlyPeerNodeIsDownAndNamesItsGpu) {
   RecordBuilder built(2, 2);
   built.set_state(1, 0, PortState::down);
   const Blame blame = sole_audit_blame(built, "fault down link");
@@ -83,6 +83,30 @@ TEST(DownPorts, PortsUncabledOnEveryNodeAreOneNoteUnlessSomethingExpectsThem) {
   sole_audit_blame(built, "fault down rail");
 }
 
+TEST(DownPorts, AWholeRailThatTheMapShowsCabledIsOneFault) {
+  for (const int nodes_per_leaf : {2, 6}) {
+    RecordBuilder built(6, 3);
+    built.map_leaves(nodes_per_leaf);
+    for (int node = 0; node < 6; ++node) {
+      built.set_state(node, 2, PortState::down);
+    }
+    const Blame blame = sole_audit_blame(built, "fault down rail");
+    EXPECT_TRUE(blame.culprits.empty());
+    EXPECT_THAT(blame.finding.evidence, testing::Contains(HasSubstr("the fabric map shows it cabled")));
+  }
+}
+
+TEST(DownPorts, AMapOfWholeHostsExpectsNoParticularPort) {
+  RecordBuilder built(4, 2);
+  for (Link& link : built.record.links) {
+    link.switch_port = SwitchPort{"leaf"};
+  }
+  for (int node = 0; node < 4; ++node) {
+    built.set_state(node, 1, PortState::down);
+  }
+  sole_audit_blame(built, "note down fabric");
+}
+
 TEST(DownPorts, OneNodeWithASparePortCabledAccusesNoOther) {
   RecordBuilder built(4, 2);
   for (int node = 1; node < 4; ++node) {
@@ -91,7 +115,7 @@ TEST(DownPorts, OneNodeWithASparePortCabledAccusesNoOther) {
   sole_audit_blame(built, "note down fabric");
 }
 
-TEST(MissingDevices, AnAdapterThatLikeNodesHaveIsOneFindingNamingTheGpu) {
+TEST(MissingDevices, AnAdapterThatPeerNodesHaveIsOneFindingNamingTheGpu) {
   RecordBuilder built(3, 4);
   built.remove_adapter(1, 2);
   const Finding finding = sole_audit_blame(built, "fault missing-device node").finding;
@@ -149,7 +173,7 @@ void set_rates_of_node(RecordBuilder& built, int node, double gbps) {
   }
 }
 
-TEST(PortRates, OnePortBelowItsLike) {
+TEST(PortRates, OnePortBelowItsPeers) {
   RecordBuilder built(2, 2);
   built.set_rate(0, 1, 200);
   const Blame blame = sole_audit_blame(built, "fault low-rate link");
@@ -177,17 +201,40 @@ TEST(PortRates, AWholeGpuRailBelowTheOtherRails) {
   EXPECT_EQ(sole_audit_blame(built, "fault low-rate rail").finding.part, "rail 2");
 }
 
-TEST(PortRates, TwoWholeNodesAtAnotherRateAreTheirOwnLike) {
-  RecordBuilder built(6, 4);
+TEST(PortRates, AFewWholeNodesAtALowerRateAreFaulty) {
+  RecordBuilder built(8, 4);
   set_rates_of_node(built, 4, 200);
   sole_audit_blame(built, "fault low-rate node");
   set_rates_of_node(built, 5, 200);
-  EXPECT_EQ(audit_findings(built), "");
-  built.set_rate(5, 0, 100);
-  EXPECT_THAT(sole_audit_blame(built, "fault low-rate link").finding.summary, HasSubstr("100 Gb/s instead of 200"));
+  EXPECT_THAT(audit_findings(built),
+              testing::MatchesRegex("fault low-rate node: node n4[^\n]*\nfault low-rate node: node n5[^\n]*\n"));
 }
 
-TEST(PortRates, AnotherModelIsItsOwnLike) {
+TEST(PortRates, ALargeShareOfNodesAtALowerRateIsOneSuspectUntilApproved) {
+  for (const auto& [nodes, low] : {std::pair(2, 1), {6, 2}, {12, 6}, {12, 8}}) {
+    RecordBuilder built(nodes, 4);
+    for (int node = 0; node < low; ++node) {
+      set_rates_of_node(built, node, 200);
+    }
+    EXPECT_EQ(std::ssize(sole_audit_blame(built, "suspect low-rate node").finding.hosts), low);
+    const Baseline baseline = built.approve();
+    EXPECT_EQ(audit_findings(built, &baseline), "");
+    built.set_rate(0, 0, 100);
+    EXPECT_THAT(sole_audit_blame(built, "fault low-rate link", &baseline).finding.summary,
+                HasSubstr("100 Gb/s instead of 200"));
+  }
+}
+
+TEST(PortRates, NodesWithOtherGpusAreNoPeers) {
+  RecordBuilder built(12, 2);
+  for (const int node : {3, 4}) {
+    set_rates_of_node(built, node, 200);
+    built.gpu(node, 0).model = built.gpu(node, 1).model = "A100";
+  }
+  EXPECT_EQ(audit_findings(built), "");
+}
+
+TEST(PortRates, AnotherModelIsNoPeer) {
   RecordBuilder built(4, 2);
   set_rates_of_node(built, 3, 200);
   built.port(3, 0).model = built.port(3, 1).model = "ConnectX-6";

@@ -88,7 +88,7 @@ TEST(Drift, AKernelOnAFewNodesPointsAtTheirLinks) {
   RecordBuilder built(5, 2);
   built.node(1).kernel = built.node(3).kernel = "5.15.0";
   const Blame blame = sole_audit_blame(built, "note drift node");
-  EXPECT_EQ(blame.finding.summary, "n1 and n3: the kernel is 5.15.0, where most like nodes have 6.8.0");
+  EXPECT_EQ(blame.finding.summary, "n1 and n3: the kernel is 5.15.0, where most peer nodes have 6.8.0");
   EXPECT_EQ(blame.culprits, (std::vector{built.link(1, 0), built.link(1, 1), built.link(3, 0), built.link(3, 1)}));
 }
 
