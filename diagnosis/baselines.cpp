@@ -268,8 +268,8 @@ std::vector<LinkExpectation> match_baseline(const RunRecord& record, const Basel
   std::vector<LinkExpectation> expectations(record.links.size());
   for (LinkIndex link = 0; link < record.links.size(); ++link) {
     const PortInventory& port = record.port_of(link);
-    if (const auto like = by_model.find(model_and_rate(port.model, port.rate)); like != by_model.end()) {
-      expectations[link] = like->second;
+    if (const auto peer = by_model.find(model_and_rate(port.model, port.rate)); peer != by_model.end()) {
+      expectations[link] = peer->second;
     }
     expectations[link].own = index.find(record.node_of(link).host, port);
   }

@@ -91,15 +91,15 @@ std::string switch_side_statement(const SwitchSideChanges& changes) {
                      changes.damage() > 0 ? ": what the host transmits arrives damaged" : "");
 }
 
-class FarEndWitness {
+class FarEndEvidence {
  public:
-  explicit FarEndWitness(const RunRecord& record)
+  explicit FarEndEvidence(const RunRecord& record)
       : record_(record),
         view_(record, nullptr),
         contradicted_(contradicted_links(record)),
         covered_(record.links.size()) {}
 
-  void testify(Blame& blame) {
+  void add_to(Blame& blame) {
     std::size_t quoted = 0;
     for (const LinkIndex link : blame.links()) {
       const auto changes = switch_side_changes(view_.links[link]);
@@ -240,15 +240,15 @@ void add_far_end_evidence(const RunRecord& record, std::vector<Blame>& blames, s
   if (blames.empty() && std::ranges::none_of(record.snapshots, has_far_end_reading)) {
     return;
   }
-  FarEndWitness witness(record);
+  FarEndEvidence far_ends(record);
   for (Blame& blame : blames) {
     if (may_be_the_cable(blame.finding)) {
-      witness.testify(blame);
+      far_ends.add_to(blame);
     }
   }
-  witness.note_uncovered_damage(blames);
-  witness.note_contradictions(blames);
-  witness.report_unasked(gaps);
+  far_ends.note_uncovered_damage(blames);
+  far_ends.note_contradictions(blames);
+  far_ends.report_unasked(gaps);
 }
 
 }  // namespace fabric_probe

@@ -71,8 +71,8 @@ bool was_watched_for(const RunRecord& record, LinkIndex link, const LinkResult& 
 }
 
 /// Why a link with no finding may still have its fault: this run could not have shown it.
-std::optional<std::string> doubt_about_repair(const RunRecord& record, LinkIndex link, const LinkResult& row,
-                                              const EarlierFault& fault) {
+std::optional<std::string> why_repair_is_unproven(const RunRecord& record, LinkIndex link, const LinkResult& row,
+                                                  const EarlierFault& fault) {
   const Profile profile = record.header.settings.profile;
   const std::optional<Gbps> rate = rate_under_repair(row, fault);
   if (row.status == LinkStatus::untested) {
@@ -99,7 +99,7 @@ std::optional<std::string> doubt_about_repair(const RunRecord& record, LinkIndex
   if (profile < fault.profile) {
     return fmt::format("The fault was found by a longer test; check with --profile {}.", name_of(fault.profile));
   }
-  // It would pass if its partners had slowed too, or the baseline or threshold that condemned it were gone.
+  // It would pass if its partners had slowed too, or the baseline or threshold that it failed were gone.
   const bool was_slow = info_of(fault.code).sign == FaultSign::rate && fault.severity == Severity::fault;
   const double least_gain = 1 + Thresholds{}.slow_share / 2;
   if (was_slow && fault.scope != Scope::path && fault.rate && *rate < *fault.rate * least_gain) {
@@ -129,8 +129,8 @@ RepairCheck check_one_repair(const RunRecord& record, const RunResult& result, c
     check.reason = (*persists)->summary;
   } else if (!against.empty()) {
     check.reason = "It is suspect, and not confirmed: " + against.front()->summary;
-  } else if (auto doubt = doubt_about_repair(record, *link, row, fault)) {
-    check.reason = std::move(*doubt);
+  } else if (auto why = why_repair_is_unproven(record, *link, row, fault)) {
+    check.reason = std::move(*why);
   } else {
     check.outcome = RepairOutcome::fixed;
     check.reason =

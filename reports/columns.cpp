@@ -27,14 +27,6 @@ std::optional<double> worst_gpu_figure(const LinkResult& link) {
   return worst;
 }
 
-std::string with_thousands(double value) {
-  std::string digits = fmt::format("{:.0f}", value);
-  for (std::size_t end = digits.size(); end > 3; end -= 3) {
-    digits.insert(end - 3, ",");
-  }
-  return digits;
-}
-
 /// One decimal, and more where it takes them to show this many digits.
 std::string with_digits(double value, int digits) {
   const int decimals = digits - 1 - static_cast<int>(std::floor(std::log10(value)));
@@ -66,6 +58,14 @@ std::optional<double> worse_figure(FigureKind kind, std::optional<double> a, std
     return a ? a : b;
   }
   return kind == FigureKind::rate ? std::min(*a, *b) : std::max(*a, *b);
+}
+
+std::string with_thousands(double value) {
+  std::string digits = fmt::format("{:.0f}", value);
+  for (std::size_t end = digits.size(); end > 3; end -= 3) {
+    digits.insert(end - 3, ",");
+  }
+  return digits;
 }
 
 std::string figure_text(FigureKind kind, std::optional<double> value) {

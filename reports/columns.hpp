@@ -36,6 +36,9 @@ extern const FigureColumn bit_error_bound;
 /// The lower rate, or the higher of any other kind. A measured value beats an absent one.
 std::optional<double> worse_figure(FigureKind kind, std::optional<double> a, std::optional<double> b);
 
+/// "1,842".
+std::string with_thousands(double value);
+
 /// For people: "391.2", "0.0197", "1,842", and "-" where unmeasured. Only a true zero reads "0".
 std::string figure_text(FigureKind kind, std::optional<double> value);
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <iosfwd>
 #include <string>
+#include <vector>
 
 #include "record/result.hpp"
 #include "reports/reports.hpp"
@@ -21,6 +22,17 @@ Headline headline_of(const RunResult& result);
 
 /// "n7:mlx5_3:1", "switch leaf3-0"; empty where the place is unknown.
 std::string place_of(const Finding& finding);
+
+/// Follows the label "Candidates"; empty where the finding names one part.
+std::string candidates_text(const Finding& finding);
+
+struct LabelledLine {
+  std::string label;
+  std::string text;
+};
+
+/// Empty where no flow crossed a cable.
+std::vector<LabelledLine> sensitivity_and_coverage_lines(const RunResult& result);
 
 /// The verdict, then a body in place of the tables of links, then the findings and gaps.
 void write_table_around(std::ostream& out, const RunResult& result, const TableOptions& options,

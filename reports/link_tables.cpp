@@ -183,8 +183,7 @@ void write_size_grids(TerminalText& terminal, LinkLines lines, const RunResult& 
 
 }  // namespace
 
-void write_link_tables(TerminalText& terminal, const RunResult& result, bool all_links) {
-  const std::vector<LinkLine> lines = arrange_links(result, all_links);
+void write_link_tables(TerminalText& terminal, const RunResult& result, std::span<const LinkLine> lines) {
   if (lines.empty()) {
     return;
   }

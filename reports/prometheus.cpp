@@ -99,7 +99,7 @@ void write_run_gauges(GaugeWriter& gauges, const RunResult& result) {
     gauges.start("run_duration_seconds", "How long the last run took.");
     gauges.sample("", result.elapsed->count());
   }
-  gauges.start("loaded_rate_ratio", "Rate between good links with all rails loaded, over their rate alone.");
+  gauges.start("loaded_rate_ratio", "Rate between healthy links with all rails loaded, over their rate in isolation.");
   gauges.sample("", result.loaded_share);
   gauges.start("links", "Links by status.");
   write_gauge_by<LinkStatus>(gauges, "status", [&](LinkStatus status) {
@@ -109,6 +109,38 @@ void write_run_gauges(GaugeWriter& gauges, const RunResult& result) {
   write_gauge_by<Severity>(gauges, "severity", [&](Severity severity) {
     return std::ranges::count(result.findings, severity, &Finding::severity);
   });
+}
+
+void write_reach_gauges(GaugeWriter& gauges, const RunResult& result) {
+  gauges.start("sensitivity_slow_ratio", "The least slowdown of a typical link that the run would have found.");
+  gauges.sample("", result.sensitivity.slow_share);
+  gauges.start("sensitivity_loss_ratio", "The least loss per packet on a typical link that the run would have found.");
+  gauges.sample("", result.sensitivity.loss_per_packet);
+  if (const auto& coverage = result.coverage) {
+    gauges.start("pairs_tested", "Pairs of links that a flow ran between.");
+    gauges.count("", coverage->pairs_tested);
+    gauges.start("pairs_possible", "Pairs of links that share a rail.");
+    gauges.count("", coverage->pairs_possible);
+    gauges.start("switch_links_tested", "Known cables between switches that a flow crossed.");
+    gauges.count("", coverage->switch_links_tested);
+    gauges.start("switch_links_known", "Known cables between switches.");
+    gauges.count("", coverage->switch_links_known);
+  }
+}
+
+void write_candidate_gauges(GaugeWriter& gauges, const RunResult& result) {
+  std::map<std::string, std::size_t> counts;
+  for (const Finding& finding : result.findings) {
+    const std::string what =
+        metric_label("severity", name_of(finding.severity)) + metric_label("code", name_of(finding.code));
+    for (std::size_t index = 0; index < finding.candidates.size() && counts.size() < most_links_with_series; ++index) {
+      ++counts[what + metric_label("candidate", finding.candidates[index])];
+    }
+  }
+  gauges.start("finding_candidate", "Findings of this kind that may lie in this part, or in another candidate.");
+  for (const auto& [labels, count] : counts) {
+    gauges.count(labels, count);
+  }
 }
 
 /// A finding that names several places gets a series for each, so that an alert can be routed by link or host.
@@ -212,7 +244,9 @@ void write_metrics(std::ostream& out, const RunResult& result, std::optional<Pro
   GaugeWriter gauges(
       out, fmt::format(R"(source="{}",profile="{}")", name_of(result.source), metrics_profile(result, profile)));
   write_run_gauges(gauges, result);
+  write_reach_gauges(gauges, result);
   write_finding_gauges(gauges, result);
+  write_candidate_gauges(gauges, result);
   write_rail_gauges(gauges, result);
   write_link_gauges(gauges, result);
 }

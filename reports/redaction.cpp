@@ -277,6 +277,7 @@ RunResult Redactor::redact(RunResult result) {
   for (Finding& finding : result.findings) {
     std::ranges::for_each(finding.links, in_place);
     std::ranges::for_each(finding.hosts, in_place);
+    std::ranges::for_each(finding.candidates, in_place);
     std::ranges::for_each(finding.evidence, in_place);
     in_place(finding.summary);
     in_place(finding.next_step);

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 #include <ostream>
-#include <set>
 
 #include "support/hostlist.hpp"
 #include "support/text.hpp"
@@ -33,11 +32,6 @@ std::optional<std::string> slurm_node_name(const std::string& host) {
   return usable ? std::optional(name) : std::nullopt;
 }
 
-/// A path has two ends and whatever lies between them, so it convicts no host.
-bool is_fault_of_a_host(const Finding& finding) {
-  return finding.severity == Severity::fault && finding.scope <= Scope::node && !finding.hosts.empty();
-}
-
 /// "lossy mlx5_3:1 tx". Only characters that mean nothing to a shell or to scontrol are kept.
 std::string drain_phrase(const Finding& finding, const std::string& host) {
   constexpr std::size_t most_ports = 2;
@@ -58,30 +52,26 @@ std::string drain_phrase(const Finding& finding, const std::string& host) {
   return phrase.substr(0, longest_phrase);
 }
 
-std::vector<FaultyHost> faulty_hosts(const RunResult& result, std::vector<std::string>& warnings) {
+std::vector<FaultyHost> hosts_in_slurm_terms(const SchedulingDecision& decision, std::vector<std::string>& warnings) {
   std::map<std::string, std::vector<std::string>, decltype(&natural_less)> phrases(natural_less);
-  std::set<std::string> unusable;
-  std::size_t elsewhere = 0;
-  for (const Finding& finding : result.findings) {
-    if (!is_fault_of_a_host(finding)) {
-      elsewhere += finding.severity == Severity::fault ? 1 : 0;
+  std::vector<std::string> unusable;
+  for (const ExcludedHost& excluded : decision.excluded) {
+    const auto name = slurm_node_name(excluded.host);
+    if (!name) {
+      unusable.push_back(excluded.host);
       continue;
     }
-    for (const std::string& host : finding.hosts) {
-      if (const auto name = slurm_node_name(host); !name) {
-        unusable.insert(host);
-      } else if (std::vector<std::string>& own = phrases[*name]; !info_of(finding.code).traits.follows_the_job) {
-        own.push_back(drain_phrase(finding, host));
-      }
+    std::vector<std::string>& own = phrases[*name];
+    for (const Finding* finding : excluded.drain_for) {
+      own.push_back(drain_phrase(*finding, excluded.host));
     }
   }
-  if (elsewhere > 0) {
+  if (decision.faults_outside_hosts > 0) {
     warnings.push_back(fmt::format("no host is named for {} in a path, switch, rail or the fabric; see the table",
-                                   count_of(elsewhere, "confirmed fault")));
+                                   count_of(decision.faults_outside_hosts, "confirmed fault")));
   }
   if (!unusable.empty()) {
-    warnings.push_back("faulty, but left out as no valid Slurm node name: " +
-                       list_some(std::vector(unusable.begin(), unusable.end())));
+    warnings.push_back("faulty, but left out as no valid Slurm node name: " + list_some(unusable));
   }
   std::vector<FaultyHost> hosts;
   hosts.reserve(phrases.size());
@@ -122,9 +112,10 @@ void write_drain_commands(std::ostream& out, const std::vector<FaultyHost>& host
 
 }  // namespace
 
-std::vector<std::string> write_slurm_answer(std::ostream& out, const RunResult& result, SlurmAnswer answer) {
+std::vector<std::string> write_slurm_answer(std::ostream& out, const RunResult& result,
+                                            const SchedulingDecision& decision, SlurmAnswer answer) {
   std::vector<std::string> warnings;
-  const std::vector<FaultyHost> hosts = faulty_hosts(result, warnings);
+  const std::vector<FaultyHost> hosts = hosts_in_slurm_terms(decision, warnings);
   if (result.verdict == Verdict::incomplete) {
     warnings.emplace_back("the result is incomplete, so a host that is not named may still be faulty");
   }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "record/result.hpp"
+#include "record/decisions.hpp"
 
 namespace fabric_probe {
 
@@ -14,8 +14,8 @@ constexpr auto spellings(SlurmAnswer) {
   return std::array{"exclude", "reason", "drain"};
 }
 
-/// Speaks only of confirmed faults that lie in a host, and writes nothing where there is none. Returns warnings for
-/// the person: what was left out, and why.
-std::vector<std::string> write_slurm_answer(std::ostream& out, const RunResult& result, SlurmAnswer answer);
+/// Writes nothing where no host is excluded. Returns warnings for the person: what was left out, and why.
+std::vector<std::string> write_slurm_answer(std::ostream& out, const RunResult& result,
+                                            const SchedulingDecision& decision, SlurmAnswer answer);
 
 }  // namespace fabric_probe

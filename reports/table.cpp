@@ -14,8 +14,8 @@
 namespace fabric_probe {
 namespace {
 
-constexpr std::size_t most_entries_listed = 20;  // findings, and gaps, without --all
-constexpr std::size_t most_names_in_a_title = 2;
+constexpr std::size_t most_entries_listed = 20;             // findings, and gaps, without --all
+constexpr std::size_t most_link_lines_above_findings = 20;  // more would push a finding off the first screen
 
 std::string in_capitals(std::string_view word) {
   std::string capitals(word);
@@ -23,110 +23,13 @@ std::string in_capitals(std::string_view word) {
   return capitals;
 }
 
-/// "n7:mlx5_3:1", "switch leaf3-0", "0000:44:00.0 on n7"; empty where the place is unknown.
-std::string finding_place(const Finding& finding) {
-  const std::string links = list_some(finding.links, most_names_in_a_title);
-  const std::string hosts = list_some(finding.hosts, most_names_in_a_title);
-  if (finding.part && finding.scope != Scope::link) {
-    const std::string kind = fmt::format("{} ", name_of(finding.scope));
-    const bool needs_kind =
-        (finding.scope == Scope::network_switch || finding.scope == Scope::rail) && !finding.part->starts_with(kind);
-    return (needs_kind ? kind : "") + *finding.part + (hosts.empty() ? "" : " on " + hosts);
-  }
-  if (links.empty() && hosts.empty()) {
-    return finding.scope == Scope::fabric && finding.code != FindingCode::unattributed ? "whole fabric" : "";
-  }
-  return links.empty() || (finding.scope == Scope::node && !hosts.empty()) ? hosts : links;
-}
-
-/// "1 of 384 links degraded, 2 untested". It calls links ok only when every one is.
-std::string link_tally(const RunResult& result) {
-  std::map<LinkStatus, std::size_t, std::greater<>> counts;
-  std::size_t links = 0;
-  for (const LinkResult& link : result.links) {
-    if (link.interest != Interest::left_out) {
-      ++counts[link.status];
-      ++links;
-    }
-  }
-  counts.erase(LinkStatus::ok);
-  const std::string all = count_of(links, links < result.links.size() ? "probed link" : "link");
-  if (counts.empty()) {
-    return links == 0 ? "no link tested" : (links > 1 ? "all " : "") + all + " ok";
-  }
-  std::string text;
-  for (const auto& [status, count] : counts) {
-    text += text.empty() ? fmt::format("{} of {} {}", count, all, name_of(status))
-                         : fmt::format(", {} {}", count, name_of(status));
-  }
-  const auto looped = std::ranges::count_if(
-      result.links, [](const LinkResult& link) { return link.status == LinkStatus::untested && link.loopback; });
-  return looped == 0 ? text : fmt::format("{}, {} probed in loopback only", text, looped);
-}
-
-/// Where no link is to blame, the tally alone would not say what is wrong.
-std::string link_headline_news(const RunResult& result) {
-  const bool link_blamed =
-      std::ranges::any_of(result.links, [](const LinkResult& link) { return link.status >= LinkStatus::suspect; });
-  const auto problems =
-      std::ranges::count_if(result.findings, [](const Finding& finding) { return finding.severity != Severity::note; });
-  if (problems == 0 && !result.findings.empty()) {
-    return fmt::format("{}, {}", link_tally(result), count_of(result.findings.size(), "note"));
-  }
-  if (problems == 0 || link_blamed) {
-    return link_tally(result);
-  }
-  const Finding& worst = result.findings.front();
-  const std::string place = finding_place(worst);
-  return fmt::format("{}{}{}{}; {}", name_of(worst.code), place.empty() ? "" : ": ", place,
-                     problems > 1 ? ", and " + count_of(problems - 1, "more finding") : "", link_tally(result));
-}
-
-/// Logs measure no link, so there is nothing to tally.
-std::string log_headline_news(const RunResult& result) {
-  if (result.findings.empty()) {
-    return result.verdict == Verdict::healthy ? "no failure in these logs" : "not every log could be read";
-  }
-  const Finding& first = result.findings.front();
-  const std::string place = finding_place(first);
-  const std::size_t more = result.findings.size() - 1;
-  return fmt::format("{}{}{}{}", name_of(first.code), place.empty() ? "" : ": ", place,
-                     more > 0 ? ", and " + count_of(more, "more finding") : "");
-}
-
-std::string headline_news(const RunResult& result) {
-  if (result.module) {
-    return optics_news(result);
-  }
-  return result.subject == Subject::logs ? log_headline_news(result) : link_headline_news(result);
-}
-
-std::string run_extent(const RunResult& result) {
-  if (result.module) {
-    return optics_extent(result);
-  }
-  if (result.subject == Subject::local_check) {
-    return fmt::format("(this node only, no traffic sent, {:.2f} s)", result.elapsed.value_or(Seconds{0}).count());
-  }
-  if (result.subject == Subject::logs) {
-    return result.node_count == 0 ? "" : fmt::format("({})", count_of(result.node_count, "host"));
-  }
-  if (result.source == Source::imported) {
-    return fmt::format("({})", count_of(result.node_count, "endpoint"));
-  }
-  return fmt::format("({}, {}{})", count_of(result.node_count, "node"), count_of(result.rail_count, "rail"),
-                     result.elapsed ? fmt::format(", {:.1f} s", result.elapsed->count()) : "");
-}
-
 void write_headline(TerminalText& terminal, const RunResult& result) {
   const Ink ink = result.verdict == Verdict::healthy ? Ink::green
                   : result.verdict == Verdict::fault ? Ink::red
                                                      : Ink::yellow;
   const std::string source = result.source == Source::measured ? "" : fmt::format("[{}]", name_of(result.source));
-  terminal.line({{in_capitals(name_of(result.verdict)), ink},
-                 {headline_news(result)},
-                 {run_extent(result)},
-                 {source, Ink::bold}});
+  const Headline headline = headline_of(result);
+  terminal.line({{in_capitals(name_of(result.verdict)), ink}, {headline.news}, {headline.extent}, {source, Ink::bold}});
 }
 
 void write_finding(TerminalText& terminal, const Finding& finding) {
@@ -139,10 +42,13 @@ void write_finding(TerminalText& terminal, const Finding& finding) {
   terminal.blank_line();
   terminal.line({{in_capitals(name_of(finding.severity)), ink},
                  {std::string(name_of(finding.code)), Ink::bold},
-                 {finding_place(finding), Ink::bold},
+                 {place_of(finding), Ink::bold},
                  {direction},
                  {fmt::format("(scope {}, class {})", name_of(finding.scope), name_of(finding.cause_class))}});
   terminal.paragraph("  ", finding.summary);
+  if (!finding.candidates.empty()) {
+    terminal.paragraph("  Candidates: ", candidates_text(finding));
+  }
   for (const std::string& evidence : finding.evidence) {
     terminal.paragraph("  - ", evidence);
   }
@@ -195,35 +101,52 @@ void write_gaps(TerminalText& terminal, std::vector<Gap> gaps, std::size_t most)
   }
 }
 
+std::size_t most_entries(const TableOptions& options) {
+  return options.all_links ? SIZE_MAX : most_entries_listed;
+}
+
+void write_limits_of_the_run(TerminalText& terminal, const RunResult& result, const TableOptions& options) {
+  const std::vector<LabelledLine> lines = sensitivity_and_coverage_lines(result);
+  if (!lines.empty()) {
+    terminal.blank_line();
+  }
+  for (const LabelledLine& line : lines) {
+    terminal.paragraph(line.label + ": ", line.text);
+  }
+  write_gaps(terminal, result.not_covered, most_entries(options));
+}
+
 }  // namespace
-
-Headline headline_of(const RunResult& result) {
-  return {headline_news(result), run_extent(result)};
-}
-
-std::string place_of(const Finding& finding) {
-  return finding_place(finding);
-}
 
 void write_table_around(std::ostream& out, const RunResult& result, const TableOptions& options,
                         const std::function<void(TerminalText&)>& write_body) {
   TerminalText terminal(out, options.colour);
-  const std::size_t most = options.all_links ? SIZE_MAX : most_entries_listed;
   write_headline(terminal, result);
   write_body(terminal);
-  write_findings(terminal, result.findings, most);
-  write_gaps(terminal, result.not_covered, most);
+  write_findings(terminal, result.findings, most_entries(options));
+  write_limits_of_the_run(terminal, result, options);
 }
 
 void write_table(std::ostream& out, const RunResult& result, const TableOptions& options) {
-  write_table_around(out, result, options, [&](TerminalText& terminal) {
-    write_repair_lines(terminal, result);
-    if (result.module) {
-      write_optics_tables(terminal, *result.module);
-    } else {
-      write_link_tables(terminal, result, options.all_links);
-    }
-  });
+  const std::vector<LinkLine> lines = arrange_links(result, options.all_links);
+  const bool findings_first =
+      lines.size() > most_link_lines_above_findings &&
+      std::ranges::any_of(result.findings, [](const Finding& finding) { return finding.severity != Severity::note; });
+  TerminalText terminal(out, options.colour);
+  write_headline(terminal, result);
+  write_repair_lines(terminal, result);
+  if (findings_first) {
+    write_findings(terminal, result.findings, most_entries(options));
+  }
+  if (result.module) {
+    write_optics_tables(terminal, *result.module);
+  } else {
+    write_link_tables(terminal, result, lines);
+  }
+  if (!findings_first) {
+    write_findings(terminal, result.findings, most_entries(options));
+  }
+  write_limits_of_the_run(terminal, result, options);
 }
 
 }  // namespace fabric_probe

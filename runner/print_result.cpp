@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "diagnosis/decisions.hpp"
 #include "record/stored_files.hpp"
 #include "reports/html/page.hpp"
 #include "reports/prometheus.hpp"
@@ -32,7 +33,8 @@ OutputStyle chosen_style(const CommandLine& line, std::span<const Format> offere
 
 ExitCode print_result(const RunResult& result, const OutputStyle& style, const RunRecord* record) {
   if (style.slurm) {
-    std::ranges::for_each(write_slurm_answer(std::cout, result, *style.slurm), print_warning);
+    std::ranges::for_each(write_slurm_answer(std::cout, result, decide_scheduling(result), *style.slurm),
+                          print_warning);
     std::cout.flush();
     return static_cast<ExitCode>(result.verdict);
   }

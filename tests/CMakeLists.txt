@@ -30,7 +30,7 @@ fp_add_tests(topology fp_topology nlohmann_json::nlohmann_json)
 fp_add_tests(probes fp_doubles fp_probes)
 fp_add_tests(diagnosis fp_diagnosis)
 fp_add_tests(triage fp_triage)
-fp_add_tests(reports fp_reports)
+fp_add_tests(reports fp_reports fp_diagnosis)
 fp_add_tests(runner fp_doubles fp_runner nlohmann_json::nlohmann_json)
 set_tests_properties(runner PROPERTIES COST 1000) # the longest, so it starts first
 

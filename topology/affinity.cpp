@@ -107,7 +107,7 @@ bool shares_switch_with_gpu(const Adapter& adapter, std::span<const PciFunction>
                              [&](const PciFunction& gpu) { return common_bridges(gpu.place, adapter.place) > 0; });
 }
 
-/// Alone on a switch just as deep as those where its like sit beside GPUs: a rail whose GPU has dropped off the bus.
+/// Alone on a switch just as deep as those where its peers sit beside GPUs: a rail whose GPU has dropped off the bus.
 bool lost_its_gpu(const Adapter& adapter, const Adapter& rail, std::span<const PciFunction> gpus) {
   return !adapter.kind.empty() && adapter.kind == rail.kind &&
          adapter.place.bridges.size() == rail.place.bridges.size() && shares_switch_with_gpu(rail, gpus) &&

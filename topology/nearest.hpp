@@ -10,7 +10,7 @@ namespace fabric_probe {
 /// Indices into the adapters, ascending.
 using AdapterSet = std::vector<std::size_t>;
 
-/// What each adapter is good for. A port that is down or has trained low counts as fast as its like, so that a fault
+/// What each adapter is good for. A port that is down or has trained low counts as fast as its peers, so that a fault
 /// does not hand its GPU to a neighbour and hide.
 std::vector<Gbps> rated_speeds(std::span<const Adapter> adapters);
 

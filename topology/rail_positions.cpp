@@ -99,9 +99,9 @@ std::size_t count_same_addresses(const Layout& a, const Layout& b) {
 
 struct Alignment {
   int score = 0;
-  bool one_type = false;          // most addresses are the same
-  bool by_address_alone = false;  // one layout is the other with ports missing
-  std::vector<int> positions;     // for each slot
+  bool one_type = false;         // most addresses are the same
+  bool by_address_only = false;  // one layout is the other with ports missing
+  std::vector<int> positions;    // for each slot
 };
 
 /// The best pairing that keeps both layouts in bus order. Gaps go to the end where nothing says otherwise.
@@ -122,7 +122,7 @@ Alignment align(const Layout& layout, const Layout& placed) {
   }
   Alignment alignment{.score = best(0, 0),
                       .one_type = one_type,
-                      .by_address_alone = same_addresses == std::min(rows, columns),
+                      .by_address_only = same_addresses == std::min(rows, columns),
                       .positions = std::vector(rows, no_rail)};
   for (std::size_t row = 0, column = 0; row < rows && column < columns;) {
     if (best(row, column) == if_paired(row, column)) {
@@ -150,7 +150,7 @@ class PositionTable {
       }
     }
     // Another type of machine may be wired in another order, and only its subnets can tell.
-    if (!best.by_address_alone) {
+    if (!best.by_address_only) {
       for (LayoutSlot& slot : layout.slots) {
         take(layout, slot, subnet_position(layout, slot));
       }
@@ -184,16 +184,16 @@ class PositionTable {
   }
 
   int subnet_position(const Layout& layout, const LayoutSlot& slot) const {
-    const bool telling =
+    const bool identifies_rail =
         slot.subnet != no_subnet && std::ranges::count(layout.slots, slot.subnet, &LayoutSlot::subnet) == 1;
-    return telling ? subnet_positions_[slot.subnet] : no_rail;
+    return identifies_rail ? subnet_positions_[slot.subnet] : no_rail;
   }
 
   void learn_subnets(const Layout& layout) {
     for (const LayoutSlot& slot : layout.slots) {
       if (slot.subnet != no_subnet && subnet_positions_[slot.subnet] == no_rail) {
-        const bool alone = std::ranges::count(layout.slots, slot.subnet, &LayoutSlot::subnet) == 1;
-        subnet_positions_[slot.subnet] = alone ? slot.position : several_rails;
+        const bool only_one = std::ranges::count(layout.slots, slot.subnet, &LayoutSlot::subnet) == 1;
+        subnet_positions_[slot.subnet] = only_one ? slot.position : several_rails;
       }
     }
   }

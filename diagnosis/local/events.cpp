@@ -96,7 +96,8 @@ Blame blame_watched_retries(const RunRecord& record, LinkIndex link, const Event
       fmt::format("traffic from {} needed {:.1f} retries a second {}", record.link_id(link),
                   static_cast<double>(latest.count) / window_s, event_time_text(latest, record.header.started));
   finding.evidence.push_back(fmt::format("retries-per-s is {:g}", record.header.thresholds.retries_per_s));
-  finding.evidence.emplace_back("this cable, a switch, a peer's cable and a peer that died all look alike from here");
+  finding.evidence.emplace_back(
+      "from this node, a fault in its own cable, a switch or a partner's cable looks the same as a partner that died");
   finding.next_step = fmt::format(
       "When the node is idle, run 'mpirun fabric-probe --per-link --link {}' over it and three others; if that is "
       "healthy, probe all the nodes of the job.",

@@ -32,6 +32,8 @@ class ResultWriter {
     member("node_count", result.node_count);
     member("rail_count", result.rail_count);
     member("loaded_share", result.loaded_share);
+    member("sensitivity", result.sensitivity);
+    member("coverage", result.coverage);
     if (result.module) {
       member("module", result.module->reading.module.value_or(ModuleReading{}));
     }
@@ -98,6 +100,26 @@ class ResultWriter {
     json_.close_object();
   }
 
+  void put(const Sensitivity& sensitivity) {
+    json_.open_object();
+    member("slow_share", sensitivity.slow_share);
+    member("loss_per_packet", sensitivity.loss_per_packet);
+    json_.close_object();
+  }
+
+  /// Likewise an object where no flows were judged.
+  void put(const std::optional<Coverage>& coverage) {
+    const auto count = [&](std::uint64_t Coverage::* which) {
+      return coverage ? std::optional<std::size_t>((*coverage).*which) : std::nullopt;
+    };
+    json_.open_object();
+    member("pairs_tested", count(&Coverage::pairs_tested));
+    member("pairs_possible", count(&Coverage::pairs_possible));
+    member("switch_links_tested", count(&Coverage::switch_links_tested));
+    member("switch_links_known", count(&Coverage::switch_links_known));
+    json_.close_object();
+  }
+
   void put(const GpuResult& gpu) {
     json_.open_object();
     member("pci", to_text(gpu.pci));
@@ -144,6 +166,7 @@ class ResultWriter {
     member("hosts", finding.hosts);
     member("part", finding.part);
     member("direction", finding.direction);
+    member("candidates", finding.candidates);
     member("summary", finding.summary);
     member("evidence", finding.evidence);
     member("next_step", finding.next_step);

@@ -67,7 +67,7 @@ class LinkDetailWriter {
   }
 
  private:
-  /// Like nodes repeat their addresses, versions and counter names, so each is stored once and cited by number.
+  /// Peer nodes repeat their addresses, versions and counter names, so each is stored once and cited by number.
   void put_word(const std::string& word) {
     const auto [entry, is_new] = word_numbers_.try_emplace(word, words_.size());
     if (is_new) {

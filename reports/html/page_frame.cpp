@@ -46,6 +46,7 @@ void put_page_finding(PageData& data, const Finding& finding) {
   data.key("part").text_or_null(finding.part);
   data.key("links").list(finding.links, put_text);
   data.key("hosts").list(finding.hosts, put_text);
+  data.key("candidates").text(candidates_text(finding));
   data.key("summary").text(finding.summary);
   data.key("evidence").list(finding.evidence, put_text);
   data.key("next_step").text(finding.next_step);
@@ -68,6 +69,12 @@ void put_page_verdict(PageData& data, const RunResult& result, const Headline& h
     data.row([&] {
       data.text(fmt::format("{}: {}", check->earlier.link, wording.outcome.text));
       data.text(fmt::format("{} {} {}", wording.earlier, check->reason, wording.cable));
+    });
+  });
+  data.key("reach").list(sensitivity_and_coverage_lines(result), [&](const LabelledLine& line) {
+    data.row([&] {
+      data.text(line.label);
+      data.text(line.text);
     });
   });
   std::vector<Gap> gaps = result.not_covered;

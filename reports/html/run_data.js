@@ -58,12 +58,12 @@ const UNMEASURED_COLOUR = "#eef0f3";
 const slowPercent = 100 * (data.slow_share ?? 0.03);
 const SCALES = {
   rate: {
-    unit: "Gb/s", caption: "below like links by", quantile: 0.75, suffix: "%",
+    unit: "Gb/s", caption: "below its peers by", quantile: 0.75, suffix: "%",
     steps: [slowPercent / 2, slowPercent, 10, 30].sort((a, b) => a - b),
     badness: (value, typical) => 100 * (1 - value / typical),
   },
   latency: {
-    unit: "µs", caption: "times that of like links", quantile: 0.5, suffix: "×", steps: [1.75, 2, 4, 10],
+    unit: "µs", caption: "times that of its peers", quantile: 0.5, suffix: "×", steps: [1.75, 2, 4, 10],
     badness: (value, typical) => value / typical,
   },
   retries: { unit: "retries/s", caption: "retries a second", suffix: "", steps: [1, 10, 100, 1000], badness: (value) => value },
@@ -84,8 +84,8 @@ function typicalFor(measure, link) {
   if (!measure.typical.has(link.speed)) {
     const measured = links.filter((other) => measure.of(other) !== null);
     const good = measured.filter((other) => other.status === "ok");
-    const like = [good.filter((other) => other.speed === link.speed), good, measured].find((list) => list.length) ?? [];
-    const values = Float64Array.from(like, measure.of).sort();
+    const peers = [good.filter((other) => other.speed === link.speed), good, measured].find((list) => list.length) ?? [];
+    const values = Float64Array.from(peers, measure.of).sort();
     measure.typical.set(link.speed, values[Math.floor(values.length * (measure.scale.quantile ?? 0))]);
   }
   return measure.typical.get(link.speed);

@@ -29,6 +29,7 @@ function findingCard(finding, position, jump) {
     el("h3", badge(finding.severity), el("span.code", finding.code), el("span.place", finding.place),
       tags.filter(Boolean).map((tag) => el("span.tag", tag))),
     el("p", finding.summary),
+    finding.candidates && el("p.candidates", el("b", "Candidates "), finding.candidates),
     finding.next_step && el("p.next", el("b", "Next step "), withCode(finding.next_step)),
     finding.evidence.length > 0 && evidence,
     jumps.length > 0 && el("p.jumps", "Show ", jumps));
@@ -58,6 +59,11 @@ function repairsSection() {
     el("div.list", data.repairs.map(([outcome, reason]) => el("p.gap", el("b", outcome), " ", reason))));
 }
 
+function reachSection() {
+  return data.reach.length > 0 && section("reach", "What this run could see", null,
+    el("div.list", data.reach.map(([label, text]) => el("p.gap", el("b", label), " ", text))));
+}
+
 function gapsSection() {
   const gap = ([what, why, expected]) =>
     el("p.gap", el("b", what), expected && el("span.tag.missed", "should have been tested"), " ", why);
@@ -68,7 +74,7 @@ function gapsSection() {
 function showPage(sections, plainTextOpen) {
   const plain = el("details.text", el("summary", "As plain text"), document.getElementById("plain"));
   plain.open = plainTextOpen;
-  document.body.append(el("main", verdictBanner(), repairsSection(), sections, gapsSection(), plain,
+  document.body.append(el("main", verdictBanner(), repairsSection(), sections, reachSection(), gapsSection(), plain,
     data.version && el("footer", `fabric-probe ${data.version}`, data.command && el("code", data.command))));
 }
 

@@ -7,6 +7,7 @@
 #include "record/dossier.hpp"
 #include "record/far_end.hpp"
 #include "reports/columns.hpp"
+#include "reports/headline.hpp"
 #include "reports/ticket/sheet.hpp"
 #include "support/text.hpp"
 
@@ -57,7 +58,7 @@ std::string tally_text(const FlowTally& tally) {
   if (tally.flows == 0) {
     return "no flow";
   }
-  return join_known({tally.rates_gbps.empty() ? "" : gbps_or_dash(middle_figure(tally.rates_gbps)),
+  return join_known({tally.rates_gbps.empty() ? "" : gbps_or_dash(median_if_any(tally.rates_gbps)),
                      count_of(tally.flows, "flow"), tally.failed > 0 ? fmt::format("{} failed", tally.failed) : "",
                      tally.congested > 0 ? fmt::format("{} held back", tally.congested) : "",
                      tally.retries ? fmt::format("{} retries", *tally.retries) : "retries unread"});
@@ -116,6 +117,9 @@ void write_ticket_finding(Sheet& sheet, const Finding& finding, std::size_t most
                   if_stated("severity", name_of(finding.severity)), if_stated("scope", name_of(finding.scope)),
                   if_stated("class", name_of(finding.cause_class))}));
   sheet.paragraph("  ", finding.summary);
+  if (!finding.candidates.empty()) {
+    sheet.paragraph("  Candidates: ", candidates_text(finding));
+  }
   for (std::size_t at = 0; at < std::min(most_evidence, finding.evidence.size()); ++at) {
     sheet.paragraph("  - ", finding.evidence[at]);
   }
@@ -142,7 +146,7 @@ void write_ticket_identity(Sheet& sheet, const TicketCase& ticket) {
 }
 
 void write_findings_sheet(Sheet& sheet, const TicketCase& ticket) {
-  std::vector<const Finding*> findings = advise_on_return(ticket).grounds;
+  std::vector<const Finding*> findings = ticket.request.decision.grounds;
   for (const Finding& finding : ticket.result.findings) {
     if (finding.severity == Severity::note && std::ranges::count(finding.links, ticket.row.id) > 0) {
       findings.push_back(&finding);

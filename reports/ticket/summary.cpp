@@ -16,47 +16,38 @@ constexpr std::size_t summary_evidence_lines = 4;
 constexpr std::size_t summary_partner_names = 3;
 constexpr std::size_t reproducing_hosts = 5;
 
-void write_recommendation(Sheet& sheet, const TicketCase& ticket, const ReturnAdvice& advice) {
-  const Source source = ticket.record.header.source;
+void write_recommendation(Sheet& sheet, const TicketCase& ticket, const ReturnDecision& decision) {
   sheet.line(fmt::format("RDMA link {}: {}", ticket.row.id, name_of(ticket.row.status)));
-  if (!advice.recommended) {
-    sheet.paragraph("NO RETURN RECOMMENDED. ", advice.why);
-  } else if (source == Source::measured) {
-    sheet.paragraph("RETURN RECOMMENDED. ", advice.why);
-  } else {
-    sheet.paragraph(
-        "NO RETURN RECOMMENDED. ",
-        fmt::format("The run is {}. On measured hardware, its finding would justify one.", name_of(source)));
+  sheet.paragraph(decision.recommended ? "RETURN RECOMMENDED. " : "NO RETURN RECOMMENDED. ", decision.why);
+  if (!decision.grounds.empty()) {
+    write_ticket_finding(sheet, *decision.grounds.front(), summary_evidence_lines);
   }
-  if (!advice.grounds.empty()) {
-    write_ticket_finding(sheet, *advice.grounds.front(), summary_evidence_lines);
-  }
-  if (advice.grounds.size() > 1) {
-    sheet.paragraph("  ", fmt::format("findings.txt has {}.", count_of(advice.grounds.size() - 1, "more finding")));
+  if (decision.grounds.size() > 1) {
+    sheet.paragraph("  ", fmt::format("findings.txt has {}.", count_of(decision.grounds.size() - 1, "more finding")));
   }
 }
 
 /// The healthy links of the same rail and adapter model.
-std::vector<const LinkResult*> healthy_like_links(const TicketCase& ticket) {
-  std::vector<const LinkResult*> like;
+std::vector<const LinkResult*> healthy_peer_links(const TicketCase& ticket) {
+  std::vector<const LinkResult*> peers;
   for (LinkIndex link = 0; link < ticket.record.links.size(); ++link) {
     const LinkResult& other = ticket.result.links[link];
     if (link != ticket.request.link && other.status == LinkStatus::ok && other.rail == ticket.row.rail &&
         ticket.record.port_of(link).model == ticket.port.model) {
-      like.push_back(&other);
+      peers.push_back(&other);
     }
   }
-  return like;
+  return peers;
 }
 
 void write_expected_and_measured(Sheet& sheet, const TicketCase& ticket) {
-  const std::vector<const LinkResult*> like = healthy_like_links(ticket);
+  const std::vector<const LinkResult*> peers = healthy_peer_links(ticket);
   const BaselineLink approved = ticket.request.approved != nullptr ? *ticket.request.approved : BaselineLink{};
   const auto value_of = [](std::optional<Gbps> rate) { return rate ? std::optional(rate->value) : std::nullopt; };
   std::vector<SheetRow> rows;
   const auto add_row = [&](const FigureColumn& column, std::optional<double> in_baseline = std::nullopt) {
     std::vector<double> others;
-    for (const LinkResult* link : like) {
+    for (const LinkResult* link : peers) {
       if (const auto value = column.read(*link)) {
         others.push_back(*value);
       }
@@ -64,7 +55,7 @@ void write_expected_and_measured(Sheet& sheet, const TicketCase& ticket) {
     if (const auto own = column.read(ticket.row); own || !others.empty()) {
       const bool of_gpu = &column == &columns::gpu_tx || &column == &columns::gpu_rx;
       rows.push_back({fmt::format("{}{}", of_gpu ? "GPU " : "", column.heading), figure_text(column.kind, own),
-                      figure_text(column.kind, middle_figure(others)), figure_text(column.kind, in_baseline)});
+                      figure_text(column.kind, median_if_any(others)), figure_text(column.kind, in_baseline)});
     }
   };
   add_row(columns::tx, value_of(approved.tx));
@@ -72,8 +63,7 @@ void write_expected_and_measured(Sheet& sheet, const TicketCase& ticket) {
   for (const FigureColumn* column : {&columns::gpu_tx, &columns::gpu_rx, &columns::latency_p99, &columns::retries}) {
     add_row(*column);
   }
-  sheet.heading(
-      fmt::format("Measured against expected (the median of {})", count_of(like.size(), "healthy like link")));
+  sheet.heading(fmt::format("Measured against expected (the median of {})", count_of(peers.size(), "healthy peer")));
   sheet.table({"", "measured", "expected", "baseline"}, rows);
   const auto stated = [](std::string_view label, std::optional<Gbps> rate) {
     return if_stated(label, rate ? to_text(*rate) : "");
@@ -100,7 +90,7 @@ std::string partner_proof_text(const TicketCase& ticket) {
   }
   return fmt::format("{} of {} proved good ({}): a median of {} in their flows with third links", good.size(),
                      ticket.partners.size(), list_some(good, summary_partner_names),
-                     gbps_or_dash(middle_figure(rates)));
+                     gbps_or_dash(median_if_any(rates)));
 }
 
 /// Its own host, its good partners', and then any on its rail that nothing is known against.
@@ -162,8 +152,8 @@ void write_trial_blanks(Sheet& sheet, const Finding& finding) {
 }  // namespace
 
 void write_summary_sheet(Sheet& sheet, const TicketCase& ticket) {
-  const ReturnAdvice advice = advise_on_return(ticket);
-  write_recommendation(sheet, ticket, advice);
+  const ReturnDecision& decision = ticket.request.decision;
+  write_recommendation(sheet, ticket, decision);
   sheet.blank_line();
   write_ticket_identity(sheet, ticket);
   write_expected_and_measured(sheet, ticket);
@@ -172,8 +162,8 @@ void write_summary_sheet(Sheet& sheet, const TicketCase& ticket) {
     sheet.heading("To reproduce");
     sheet.line("  " + reproducing_command(ticket));
   }
-  if (advice.recommended) {
-    write_trial_blanks(sheet, *advice.grounds.front());
+  if (decision.hardware_fault_confirmed) {
+    write_trial_blanks(sheet, *decision.grounds.front());
   }
   SheetRow missing;
   for (const Uncollected& gap : ticket_gaps(ticket)) {

@@ -4,12 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "record/decisions.hpp"
 #include "record/run_record.hpp"
 
 namespace fabric_probe {
 
 struct TicketRequest {
   LinkIndex link = 0;
+  ReturnDecision decision;
   const BaselineLink* approved = nullptr;  // this port in the run's baseline, where that applied
   // What a cloud's support asks for; empty where not given.
   std::string physical_host;

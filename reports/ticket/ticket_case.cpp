@@ -5,6 +5,7 @@
 
 #include "record/dossier.hpp"
 #include "record/far_end.hpp"
+#include "support/statistics.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -130,12 +131,8 @@ std::optional<SwitchPort> TicketCase::switch_port() const {
   return far_end != nullptr && far_end->place ? far_end->place : record.links[request.link].switch_port;
 }
 
-std::optional<double> middle_figure(std::vector<double> values) {
-  if (values.empty()) {
-    return std::nullopt;
-  }
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+std::optional<double> median_if_any(std::vector<double> values) {
+  return values.empty() ? std::nullopt : std::optional(median(std::move(values)));
 }
 
 std::vector<Uncollected> ticket_gaps(const TicketCase& ticket) {

@@ -58,16 +58,7 @@ struct TicketCase {
   std::optional<SwitchPort> switch_port() const;
 };
 
-std::optional<double> middle_figure(std::vector<double> values);
-
-struct ReturnAdvice {
-  bool recommended = false;
-  std::string why;
-  std::vector<const Finding*> grounds;
-};
-
-/// A return needs a confirmed hardware fault in this very link. Says nothing of whether the run was measured.
-ReturnAdvice advise_on_return(const TicketCase& ticket);
+std::optional<double> median_if_any(std::vector<double> values);
 
 /// What the ticket lacks, and why.
 std::vector<Uncollected> ticket_gaps(const TicketCase& ticket);

@@ -24,9 +24,7 @@ CommandSyntax history_syntax() {
       .examples =
           "  fabric-probe history --profile nightly\n"
           "  fabric-probe history runs --format html > history.html"};
-  for (const auto& more : {output_flags(), setting_flags({"config", "metrics"})}) {
-    syntax.flags.insert(syntax.flags.end(), more.begin(), more.end());
-  }
+  syntax.add_flags({output_flags(), setting_flags({"config", "metrics"})});
   return syntax;
 }
 

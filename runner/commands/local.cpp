@@ -33,10 +33,8 @@ CommandSyntax local_syntax() {
           "  fabric-probe local\n"
           "  fabric-probe local --expect-ports 8 --expect-gbps 400\n"
           "  fabric-probe local --baseline accepted.json --slurm reason"};
-  for (const auto& more : {output_flags(), setting_flags({"config", "baseline", "expect-gbps", "expect-ports", "hca",
-                                                          "metrics", "sysfs"})}) {
-    syntax.flags.insert(syntax.flags.end(), more.begin(), more.end());
-  }
+  syntax.add_flags({output_flags(),
+                    setting_flags({"config", "baseline", "expect-gbps", "expect-ports", "hca", "metrics", "sysfs"})});
   return syntax;
 }
 

@@ -21,7 +21,7 @@ CommandSyntax optics_syntax() {
       .examples =
           "  sudo mlxlink -d mlx5_3 -m -c > port.txt && fabric-probe optics port.txt\n"
           "  sudo ethtool -m eth2 | fabric-probe optics /dev/stdin --format json"};
-  syntax.flags.push_back(setting_flags({"config"}).front());
+  syntax.add_flags({setting_flags({"config"})});
   return syntax;
 }
 

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "diagnosis/baselines.hpp"
+#include "diagnosis/decisions.hpp"
 #include "diagnosis/diagnose.hpp"
 #include "diagnosis/repair.hpp"
 #include "record/journal.hpp"
@@ -42,7 +43,7 @@ CommandSyntax ticket_syntax() {
           "  fabric-probe ticket --link n7:mlx5_3:1 --out n7.tar.gz\n"
           "  fabric-probe ticket runs/monday --link n7:mlx5_3:1 --out rma.tar.gz --redact\n"
           "After the repair: mpirun fabric-probe --per-link --link n7:mlx5_3:1 --since runs/monday"};
-  std::ranges::copy(setting_flags({"fabric-map", "node-name-map"}), std::back_inserter(syntax.flags));
+  syntax.add_flags({setting_flags({"fabric-map", "node-name-map"})});
   return syntax;
 }
 
@@ -123,6 +124,7 @@ ExitCode ticket_command(Arguments arguments) {
     throw unknown_ticket_link(result, id);
   }
   request.link = *link;
+  request.decision = decide_return(record, result, *link);
   request.approved = approved_ticket_link(record, *link);
   const Ticket ticket = make_ticket(record, result, request);
   try {

@@ -20,15 +20,14 @@ CommandSyntax topology_syntax() {
       .name = "fabric-probe topology",
       .usage = "fabric-probe topology [--from XML] [options]",
       .summary = "Shows which RDMA port serves each GPU, and which ports a probe would leave out. Sends no traffic.",
-      .flags = setting_flags({"sysfs", "hca", "fabric-map", "node-name-map", "config"}),
+      .flags = {{"from", "XML", "map the machine in this hwloc export or NCCL topology file, not this node"},
+                format_flag(listing_formats)},
       .examples =
           "  fabric-probe topology\n"
           "  fabric-probe topology --from node.xml --format json\n"
           "  fabric-probe topology --fabric-map ibnetdiscover.txt\n"
           "  lstopo --of xml | fabric-probe topology --from /dev/stdin\n"};
-  syntax.flags.insert(syntax.flags.begin(),
-                      {{"from", "XML", "map the machine in this hwloc export or NCCL topology file, not this node"},
-                       format_flag(listing_formats)});
+  syntax.add_flags({setting_flags({"sysfs", "hca", "fabric-map", "node-name-map", "config"})});
   return syntax;
 }
 

@@ -30,9 +30,7 @@ CommandSyntax triage_syntax() {
           "  fabric-probe triage job-logs/ dmesg-n4.txt --run runs/monday\n"
           "  journalctl -k | fabric-probe triage -\n"
           "  fabric-probe triage steps.csv --format json --redact"};
-  for (const auto& more : {output_flags(), setting_flags({"config", "fabric-map", "node-name-map"})}) {
-    syntax.flags.insert(syntax.flags.end(), more.begin(), more.end());
-  }
+  syntax.add_flags({output_flags(), setting_flags({"config", "fabric-map", "node-name-map"})});
   return syntax;
 }
 

@@ -60,6 +60,12 @@ std::vector<po::option> split_into_flags(const CommandSyntax& syntax, Arguments 
 
 }  // namespace
 
+void CommandSyntax::add_flags(std::initializer_list<std::vector<Flag>> groups) {
+  for (const std::vector<Flag>& group : groups) {
+    flags.insert(flags.end(), group.begin(), group.end());
+  }
+}
+
 bool CommandLine::asks_for_help(Arguments arguments) {
   return std::ranges::any_of(arguments, [](const std::string& word) { return word == "--help" || word == "-h"; });
 }

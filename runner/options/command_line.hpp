@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <initializer_list>
 #include <map>
 #include <optional>
 #include <string>
@@ -27,6 +28,9 @@ struct CommandSyntax {
   std::vector<Flag> flags;
   std::size_t most_operands = 0;
   std::string examples;
+
+  /// Appends groups of the flags that several commands share.
+  void add_flags(std::initializer_list<std::vector<Flag>> groups);
 };
 
 class CommandLine {

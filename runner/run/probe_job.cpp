@@ -92,12 +92,10 @@ CommandSyntax probe_syntax() {
           "  mpirun --timeout 120 -H n1,n2,n3,n4 fabric-probe --per-link --link n2:mlx5_3:1\n"
           "  mpirun --timeout 2000 --hostfile hosts fabric-probe --per-link --profile nightly --out runs/monday\n"
           "  fabric-probe --per-link --simulate scenario.json --format json"};
-  for (const auto& more :
-       {output_flags(), setting_flags({"profile", "link", "hca", "memory", "deadline", "duration", "size", "qps",
-                                       "depth", "seed", "config", "baseline", "expect-gbps", "expect-ports",
-                                       "fabric-map", "node-name-map", "metrics", "sysfs"})}) {
-    syntax.flags.insert(syntax.flags.end(), more.begin(), more.end());
-  }
+  syntax.add_flags(
+      {output_flags(), setting_flags({"profile", "link", "hca", "memory", "deadline", "duration", "size", "qps",
+                                      "depth", "seed", "config", "baseline", "expect-gbps", "expect-ports",
+                                      "fabric-map", "node-name-map", "metrics", "sysfs"})});
   return syntax;
 }
 

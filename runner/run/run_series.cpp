@@ -132,10 +132,10 @@ class RunSeriesReader {
     const auto whole = std::find_if(waiting_.rbegin(), waiting_.rend(),
                                     [](const ListedRun& run) { return run.settings.only_links.empty(); });
     const ListedRun newest = whole != waiting_.rend() ? *whole : waiting_.back();
-    const auto like =
+    const auto chosen =
         std::ranges::stable_partition(waiting_, [&](const ListedRun& run) { return !comparable(run, newest); });
-    std::vector<ListedRun> series(like.begin(), like.end());
-    waiting_.erase(like.begin(), like.end());
+    std::vector<ListedRun> series(chosen.begin(), chosen.end());
+    waiting_.erase(chosen.begin(), chosen.end());
     // A copy of a run, or a link to it such as "latest", is no second opinion.
     const auto copies =
         std::ranges::unique(series, {}, [](const ListedRun& run) { return std::pair(run.started, run.settings.seed); });

@@ -9,8 +9,8 @@
 
 namespace fabric_probe {
 
-/// The history of the runs in the folder that are like its newest, or its newest of that profile. A run that cannot
-/// be read is a warning. Throws InputError where none can, or one is of a newer format.
+/// The history of the runs in the folder that are comparable to its newest, or its newest of that profile. A run that
+/// cannot be read is a warning. Throws InputError where none can, or one is of a newer format.
 History read_history(const std::filesystem::path& folder, std::optional<Profile> profile, const Thresholds& thresholds);
 
 }  // namespace fabric_probe

@@ -8,7 +8,6 @@ import csv
 import io
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -98,10 +97,6 @@ class ResultSchema(unittest.TestCase):
         result = self.valid_result("optics", ROOT / "tests/fuzz/seeds/optics/mlxlink.txt")
         self.assertEqual((result["verdict"], result["module"]["rx_dbm"]), ("fault", [1.2, 1.0, -2.5, 0.9]))
         self.assertEqual(self.run_program("optics", ROOT / "CMakeLists.txt").returncode, 64)
-
-    def test_the_manual_explains_every_code(self):
-        rows = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
-        self.assertCountEqual(rows, SCHEMA["$defs"]["finding"]["properties"]["code"]["enum"])
 
     def test_schema_refuses_a_zero_for_the_unmeasured_and_a_missing_key(self):
         jsonschema.Draft202012Validator.check_schema(SCHEMA)

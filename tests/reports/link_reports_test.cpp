@@ -4,6 +4,8 @@
 #include <sstream>
 
 #include "record/stored_files.hpp"
+#include "reports/html/page.hpp"
+#include "reports/prometheus.hpp"
 #include "reports/reports.hpp"
 #include "support/text.hpp"
 
@@ -118,8 +120,72 @@ TEST(Table, HealthyHeadlineClaimsNoUntestedLink) {
   EXPECT_THAT(table_of(result), AllOf(StartsWith("HEALTHY  1 of 2 links untested"),
                                       ContainsRegex("n1:mlx5_0:1 +- +- +- +- +- +- +untested")));
   result.links[1].loopback = Gbps{390};
-  EXPECT_THAT(table_of(result), StartsWith("HEALTHY  1 of 2 links untested, 1 probed in loopback only"));
+  EXPECT_THAT(table_of(result), StartsWith("HEALTHY  1 of 2 links tested in loopback only"));
+  result.links[0] = {.id = "n1:mlx5_1:1", .status = LinkStatus::down};
+  EXPECT_THAT(table_of(result), HasSubstr("1 of 2 links down, 1 adapter passed in loopback; no cable was tested"));
   EXPECT_THAT(table_of({}), StartsWith("INCOMPLETE  no link tested"));
+}
+
+TEST(Table, AnUnfinishedRunNeverCallsAllLinksOk) {
+  RunResult result = healthy_result(2, 1);
+  result.verdict = Verdict::incomplete;
+  result.findings = {
+      {.code = FindingCode::node_lost, .scope = Scope::node, .severity = Severity::suspect, .hosts = {"n2"}}};
+  EXPECT_THAT(table_of(result), StartsWith("INCOMPLETE  node-lost: n2; 2 links passed the tests that ran  ("));
+  result.findings.clear();
+  result.not_covered = {{"GPU memory", "the time ran out", true}};
+  EXPECT_THAT(table_of(result), StartsWith("INCOMPLETE  2 links passed the tests that ran; not tested: GPU memory  ("));
+}
+
+TEST(Table, HeadlineWarnsOfARunTooNoisyToSeeTenPercent) {
+  RunResult result = healthy_result(2, 1);
+  result.coverage = Coverage{.pairs_tested = 1, .pairs_possible = 1};
+  const auto warned = StartsWith("HEALTHY  all 2 links ok; too noisy to see a link 10% slow  (");
+  EXPECT_THAT(table_of(result), warned);
+  result.sensitivity.slow_share = 0.15;
+  EXPECT_THAT(table_of(result), warned);
+  result.sensitivity.slow_share = 0.1;
+  EXPECT_THAT(table_of(result), Not(HasSubstr("noisy")));
+  result.sensitivity.slow_share.reset();
+  result.links = {{.id = "n0:mlx5_0:1", .loopback = Gbps{390}}};
+  EXPECT_THAT(table_of(result), Not(HasSubstr("noisy")));
+}
+
+TEST(EveryFormat, ShowsSensitivityCoverageAndCandidates) {
+  RunResult result = healthy_result(2, 1);
+  const auto metrics = [&] {
+    std::ostringstream out;
+    write_metrics(out, result, Profile::prejob);
+    return out.str();
+  };
+  EXPECT_THAT(written_by(write_result_json, result),
+              AllOf(HasSubstr(R"("slow_share": null)"), HasSubstr(R"("pairs_tested": null)")));
+  EXPECT_THAT(metrics() + table_of(result), Not(ContainsRegex("ensitivity|pairs")));
+
+  result.sensitivity = {.slow_share = 0.035, .loss_per_packet = 2e-6};
+  result.coverage = Coverage{1128, 9024, 3, 4};
+  result.findings = {{.scope = Scope::fabric, .severity = Severity::suspect, .candidates = {"n0", "n1"}}};
+  EXPECT_THAT(written_by(write_result_json, result),
+              AllOf(HasSubstr(R"("slow_share": 0.035)"), HasSubstr(R"("switch_links_known": 4)"),
+                    ContainsRegex(R"("candidates": \[\s*"n0",\s*"n1"\s*\])")));
+  EXPECT_THAT(metrics(),
+              AllOf(ContainsRegex("sensitivity_loss_ratio[^ ]* 2e-06\n"), ContainsRegex("pairs_tested[^ ]* 1128\n"),
+                    HasSubstr(R"(code="slow",candidate="n1"} 1)")));
+  const auto in_words = AllOf(HasSubstr("slow: one of n0 and n1"), HasSubstr("n0 and n1. The evidence cannot"),
+                              HasSubstr("3.5% slow"), HasSubstr("2e-06 per packet"),
+                              HasSubstr("1,128 of 9,024 possible pairs"), HasSubstr("3 of 4 known switch links"));
+  EXPECT_THAT(table_of(result), in_words);
+  std::ostringstream page;
+  write_page(page, result, nullptr);
+  EXPECT_THAT(page.str().substr(page.str().find(R"(id="data")")), in_words);
+}
+
+TEST(Table, FindingsComeBeforeALongTable) {
+  RunResult result = healthy_result(4, 8);
+  make_lossy(result, 15);
+  const std::string table = table_of(result);
+  EXPECT_LT(table.find("Next step"), table.find("switch port"));
+  EXPECT_EQ(table.find("Next step"), table.rfind("Next step"));
 }
 
 TEST(Table, WideFaultIsNamedInTheHeadlineAndStaysShort) {

@@ -4,6 +4,8 @@
 
 #include <sstream>
 
+#include "diagnosis/decisions.hpp"
+
 namespace fabric_probe {
 namespace {
 
@@ -17,7 +19,8 @@ Finding lossy_port_of(const std::string& host, const std::string& port = "mlx5_3
 
 std::string slurm_answer_for(std::vector<Finding> findings, SlurmAnswer answer, Source source = Source::measured) {
   std::ostringstream out;
-  write_slurm_answer(out, {.source = source, .node_count = 8, .findings = std::move(findings)}, answer);
+  const RunResult result{.source = source, .node_count = 8, .findings = std::move(findings)};
+  write_slurm_answer(out, result, decide_scheduling(result), answer);
   return out.str();
 }
 

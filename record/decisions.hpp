@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "record/result.hpp"
+
+// What to do about a result. Diagnosis decides, and reports print. The findings pointed to are the result's own.
+
+namespace fabric_probe {
+
+struct ExcludedHost {
+  std::string host;
+  std::vector<const Finding*> drain_for;  // its faults that outlast the job; with none, it is not drained
+};
+
+struct SchedulingDecision {
+  std::vector<ExcludedHost> excluded;
+  std::size_t faults_outside_hosts = 0;  // confirmed, but no reason to exclude any host
+};
+
+struct ReturnDecision {
+  bool recommended = false;
+  bool hardware_fault_confirmed = false;  // also true in a run that measured no hardware, which justifies no return
+  std::string why;
+  std::vector<const Finding*> grounds;  // the strongest first
+};
+
+}  // namespace fabric_probe
