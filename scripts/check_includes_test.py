@@ -21,7 +21,7 @@ class IncludeTable(unittest.TestCase):
     def test_violation_is_named_with_its_line(self):
         self.assertEqual(
             check("diagnosis/blame.cpp", '\n#include "probes/node.hpp"\n'),
-            ["diagnosis/blame.cpp:2: diagnosis/ must not include probes/node.hpp; it may include record"],
+            ["diagnosis/blame.cpp:2: diagnosis/ must not include probes/node.hpp; it may include record, support"],
         )
 
     def test_other_spellings_do_not_get_past(self):
