@@ -5,7 +5,7 @@
 
 #include "support/text.hpp"
 
-namespace fabric_probe::stored {
+namespace fabric_probe {
 namespace {
 
 constexpr std::size_t longest_quoted_cell = 4096;
@@ -112,4 +112,4 @@ std::optional<double> parse_local_number(std::string_view text, DecimalMark mark
   return parse_number(plain);
 }
 
-}  // namespace fabric_probe::stored
+}  // namespace fabric_probe

@@ -8,7 +8,7 @@
 
 // Delimited text as tools and spreadsheets write it.
 
-namespace fabric_probe::stored {
+namespace fabric_probe {
 
 /// Walks the rows of text with "\n" line ends. A space as the separator stands for any run of blanks.
 class CsvRows {
@@ -40,4 +40,4 @@ DecimalMark decimal_mark_of(std::string_view number);
 /// Allows the other mark, spaces or apostrophes between groups of thousands.
 std::optional<double> parse_local_number(std::string_view text, DecimalMark mark);
 
-}  // namespace fabric_probe::stored
+}  // namespace fabric_probe

@@ -31,8 +31,8 @@ double unit_of_column(std::string_view name) {
 std::optional<double> step_number(std::string_view cell) {
   auto value = parse_number(cell);
   if (!value) {
-    const bool comma = stored::decimal_mark_of(cell) != stored::DecimalMark::point && !has(cell, ".");
-    value = stored::parse_local_number(cell, comma ? stored::DecimalMark::comma : stored::decimal_mark_of(cell));
+    const bool comma = decimal_mark_of(cell) != DecimalMark::point && !has(cell, ".");
+    value = parse_local_number(cell, comma ? DecimalMark::comma : decimal_mark_of(cell));
   }
   return value && *value >= 0 && *value < longest_step_value ? value : std::nullopt;
 }
@@ -57,7 +57,7 @@ std::optional<StepColumns> step_columns(const LogLine& line, std::string_view fi
     return std::nullopt;
   }
   for (const char separator : {',', ';', '\t', ' '}) {
-    stored::CsvRows rows(header, separator);
+    CsvRows rows(header, separator);
     if (!rows.next()) {
       continue;
     }
@@ -96,7 +96,7 @@ std::optional<StepColumns> step_columns(const LogLine& line, std::string_view fi
 }
 
 void StepRows::read(const LogLine& line) {
-  stored::CsvRows rows(line.text, columns_.separator);
+  CsvRows rows(line.text, columns_.separator);
   if (line.text.starts_with('#') || !rows.next() || std::ranges::all_of(rows.cells(), &std::string::empty)) {
     return;
   }

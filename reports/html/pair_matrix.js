@@ -138,7 +138,7 @@ function pairMatrixSection(openLink) {
   }
 
   const notes = el("div.aside", reach,
-    hint("A bad sender is a row, and a bad receiver a column. A ring is a flow between good links that was slow under load, as when flows collide on an uplink."),
+    hint("A bad sender is a row, and a bad receiver a column. A ring is a flow between healthy links that was slow under load, as when flows collide on an uplink."),
     hint("Each cell is the pair's best flow from host memory, with its retries pooled. A pre-job run measures only a few partners of each link."),
     data.flows_left_out > 0 && hint(`To bound the page, ${countOf(data.flows_left_out, "flow")} are left out; those of blamed links were kept first. record.jsonl has them all.`));
   return { follow, node: section("pairs", "Pairs", controls, key, el("div.beside", el("div", view.nodes), notes)) };

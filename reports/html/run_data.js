@@ -78,7 +78,7 @@ const MEASURES = {
   p50: { title: "Median latency", scale: SCALES.latency, of: (link) => link.p50 },
 };
 
-/** What good links of this link's speed achieve; failing those, good links; failing those, any. */
+/** What healthy links of this link's speed achieve; failing those, healthy links; failing those, any. */
 function typicalFor(measure, link) {
   measure.typical ??= new Map();
   if (!measure.typical.has(link.speed)) {

@@ -93,7 +93,7 @@ std::string partner_proof_text(const TicketCase& ticket) {
                      gbps_or_dash(median_if_any(rates)));
 }
 
-/// Its own host, its good partners', and then any on its rail that nothing is known against.
+/// Its own host, its healthy partners', and then any on its rail that nothing is known against.
 SheetRow hosts_to_reproduce_on(const TicketCase& ticket) {
   SheetRow hosts{ticket.node.host};
   const auto add = [&](const std::string& host) {

@@ -163,7 +163,7 @@ Flag setting_flag(std::string_view name) {
     return {"config", "FILE", "read this config file in place of the default one"};
   }
   if (name == "link") {
-    return {"link", "ID", "probe only this link (host:device:port), against good partners; repeatable", true};
+    return {"link", "ID", "probe only this link (host:device:port), against healthy partners; repeatable", true};
   }
   const auto* const setting = std::ranges::find(setting_table, name, &Setting::name);
   if (setting == setting_table.end()) {

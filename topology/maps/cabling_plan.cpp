@@ -80,7 +80,7 @@ std::optional<int> plan_port_number(std::string_view text) {
 
 class PlanRow {
  public:
-  PlanRow(const stored::CsvRows& rows, const PlanHeader& header, std::string_view file_name)
+  PlanRow(const CsvRows& rows, const PlanHeader& header, std::string_view file_name)
       : rows_(rows), header_(header), file_name_(file_name) {}
 
   InputError error(std::string_view cause) const { return {file_name_, rows_.line(), cause}; }
@@ -146,7 +146,7 @@ class PlanRow {
     }
   }
 
-  const stored::CsvRows& rows_;
+  const CsvRows& rows_;
   const PlanHeader& header_;
   std::string_view file_name_;
 };
@@ -166,7 +166,7 @@ std::optional<char> cabling_plan_separator(std::string_view line) {
     if (line.size() > longest_header || (separator == ' ' && line.starts_with('#'))) {
       break;
     }
-    if (stored::CsvRows rows(line, separator); rows.next()) {
+    if (CsvRows rows(line, separator); rows.next()) {
       const auto header = plan_header_in(rows.cells());
       if (header && (separator != ' ' || header->size() == rows.cells().size())) {
         return separator;
@@ -181,7 +181,7 @@ void read_cabling_plan(std::string_view text, char separator, MapFile& file) {
   std::vector<std::string> titles;
   std::map<std::tuple<std::uint64_t, std::string, std::string, int>, std::pair<std::string, std::size_t>> seen;
   const auto unterminated_line = text.ends_with('\n') ? 0 : std::ranges::count(text, '\n') + 1;
-  for (stored::CsvRows rows(text, separator); rows.next();) {
+  for (CsvRows rows(text, separator); rows.next();) {
     if (!header) {
       header = plan_header_in(rows.cells());
       titles = rows.cells();
