@@ -39,6 +39,8 @@ enum class FindingCode {
   out_of_memory,
   straggler,
   kernel_crash,
+  storage_error,
+  overheated,
   unattributed,
 };
 
@@ -111,6 +113,8 @@ inline constexpr std::array finding_codes{
     CodeInfo{FindingCode::out_of_memory, "out-of-memory", FaultSite::other, FaultSign::other},
     CodeInfo{FindingCode::straggler, "straggler", FaultSite::other, FaultSign::other},
     CodeInfo{FindingCode::kernel_crash, "kernel-crash", FaultSite::other, FaultSign::other},
+    CodeInfo{FindingCode::storage_error, "storage-error", FaultSite::other, FaultSign::other},
+    CodeInfo{FindingCode::overheated, "overheated", FaultSite::other, FaultSign::other},
     CodeInfo{FindingCode::unattributed, "unattributed", FaultSite::other, FaultSign::other},
 };
 

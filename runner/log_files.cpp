@@ -2,10 +2,13 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <filesystem>
 #include <memory>
 #include <new>
@@ -77,13 +80,59 @@ std::vector<LogPath> list_log_paths(std::span<const std::string> names) {
   return paths;
 }
 
-std::string archive_trouble(archive* source) {
-  const int code = archive_errno(source);
-  const char* const text = archive_error_string(source);
-  if (code == EACCES || code == ENOENT || code == EIO) {
-    return std::generic_category().message(code);
+std::string damaged_compression(std::string_view reason) {
+  return fmt::format("the compressed data is damaged or cut short ({})", reason);
+}
+
+/// A file's bytes, with gzip undone. zlib gives all that precedes a cut, whereas libarchive drops its last 64 KiB.
+class LogSource {
+ public:
+  explicit LogSource(const std::string& path) {
+    const int descriptor = path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) {
+      trouble_ = std::generic_category().message(errno);
+      return;
+    }
+    file_.reset(gzdopen(descriptor, "rb"));
+    if (!file_) {
+      ::close(descriptor);
+      throw std::bad_alloc();
+    }
   }
-  return fmt::format("the compressed data is damaged or cut short ({})", text != nullptr ? text : "no reason given");
+
+  /// Why the bytes ended early; empty where they did not.
+  const std::string& trouble() const { return trouble_; }
+
+  /// For libarchive, which sees trouble as the end of the file.
+  static la_ssize_t read_block(archive*, void* self, const void** block) {
+    auto& source = *static_cast<LogSource*>(self);
+    *block = source.block_.data();
+    const int size = source.file_ ? gzread(source.file_.get(), source.block_.data(), log_block_bytes) : 0;
+    if (size <= 0 && source.file_) {
+      source.note_end(errno);
+    }
+    return std::max(size, 0);
+  }
+
+ private:
+  void note_end(int error_number) {
+    int code = Z_OK;
+    gzerror(file_.get(), &code);
+    if (code == Z_ERRNO) {
+      trouble_ = std::generic_category().message(error_number);
+    } else if (code != Z_OK) {
+      trouble_ = damaged_compression(code == Z_BUF_ERROR ? "unexpected end of file" : zError(code));
+    }
+  }
+
+  std::unique_ptr<gzFile_s, decltype(&gzclose)> file_{nullptr, gzclose};
+  std::vector<char> block_ = std::vector<char>(log_block_bytes);
+  std::string trouble_;
+};
+
+std::string archive_trouble(archive* source) {
+  const char* const text = archive_error_string(source);
+  return damaged_compression(text != nullptr ? text : "no reason given");
 }
 
 /// Returns why the entry's end could not be read, if so.
@@ -137,6 +186,7 @@ std::string stream_member(archive* source, logs::LogReader& reader) {
 }
 
 void stream_log(const LogPath& path, logs::LogReader& reader) {
+  LogSource bytes(path.name);
   const LogArchive owner = new_log_archive();
   archive* const source = owner.get();
   // By name only: a log that starts with zeros, as one does after a crash or rotation, looks like an empty archive.
@@ -144,8 +194,7 @@ void stream_log(const LogPath& path, logs::LogReader& reader) {
     archive_read_support_format_tar(source);
   }
   const std::string name = path.name == "-" ? "standard input" : path.name;
-  int status = path.name == "-" ? archive_read_open_fd(source, STDIN_FILENO, log_block_bytes)
-                                : archive_read_open_filename(source, path.name.c_str(), log_block_bytes);
+  int status = archive_read_open(source, &bytes, nullptr, LogSource::read_block, nullptr);
   const std::size_t files_before = reader.facts().files.size();
   archive_entry* entry = nullptr;
   while (status >= ARCHIVE_WARN && (status = archive_read_next_header(source, &entry)) != ARCHIVE_EOF &&
@@ -157,19 +206,22 @@ void stream_log(const LogPath& path, logs::LogReader& reader) {
     refuse_too_many_logs(name, reader.facts().files.size());
     reader.begin_file(is_member ? name + "/" + std::string(archive_entry_pathname(entry)).substr(0, 256) : name,
                       path.named_by_user && !is_member);
-    const std::string damage = is_member ? stream_member(source, reader) : stream_log_entry(source, reader);
+    std::string damage = is_member ? stream_member(source, reader) : stream_log_entry(source, reader);
+    damage = is_member || bytes.trouble().empty() ? damage : bytes.trouble();
     reader.end_file(damage);
     if (!damage.empty() && (!is_member || archive_errno(source) != 0)) {
       return;
     }
   }
   const bool nothing_read = reader.facts().files.size() == files_before;
-  if (status != ARCHIVE_EOF && nothing_read && path.named_by_user) {
-    throw InputError(name, archive_trouble(source));
+  const std::string trouble =
+      status == ARCHIVE_EOF || !bytes.trouble().empty() ? bytes.trouble() : archive_trouble(source);
+  if (!trouble.empty() && nothing_read && path.named_by_user) {
+    throw InputError(name, trouble);
   }
-  if (status != ARCHIVE_EOF || nothing_read) {
+  if (!trouble.empty() || nothing_read) {
     reader.begin_file(name, path.named_by_user);
-    reader.end_file(status == ARCHIVE_EOF ? "" : archive_trouble(source));
+    reader.end_file(trouble);
   }
 }
 

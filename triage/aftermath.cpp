@@ -1,40 +1,75 @@
+#include "triage/aftermath.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "support/text.hpp"
-#include "triage/common_ends.hpp"
 #include "triage/stages.hpp"
 
 namespace fabric_probe::logs {
 namespace {
 
-constexpr int status_local_protection = 4;
-constexpr std::size_t most_kinds_of_warning = 3;
+constexpr std::size_t most_wordings_quoted = 3;
 
-/// In the order in which they follow a cause.
-enum class AftermathStep { error, network_error, flush, timeout, abort, exit, harmless };
+/// The last line that shows the job at work.
+std::uint64_t last_working_line(const Job& job, std::size_t file) {
+  std::uint64_t line = job.facts.files[file].last_progress_line;
+  for (const auto& [key, host] : job.facts.hosts) {
+    line = host.last_init_file == file ? std::max(line, host.last_init_line) : line;
+  }
+  return line;
+}
+
+/// Error lines of no known format, and warnings that ended in one. Cancelling a job makes its processes fail, but a
+/// requeued job goes on in the same file.
+Clues unexplained_errors(Job& job) {
+  std::map<std::size_t, std::uint64_t> cancelled_after;  // a line, by file
+  for (const Clue* clue : job.unused({EventKind::cancelled})) {
+    const Quote& first = clue->event->quote;
+    if (const std::uint64_t working = last_working_line(job, first.file); clue->event->last_line > working) {
+      cancelled_after.try_emplace(first.file, first.line > working ? first.line : clue->event->last_line);
+    }
+  }
+  return clues_where(job.unused({EventKind::unexplained_error, EventKind::warning}), [&](const Clue& clue) {
+    const LogEvent& event = *clue.event;
+    const auto cancelled = cancelled_after.find(event.quote.file);
+    if (!event.from_kernel && cancelled != cancelled_after.end() && event.quote.line > cancelled->second) {
+      return false;
+    }
+    return event.kind == EventKind::unexplained_error || (event.is_failure && !job.job_went_on(clue));
+  });
+}
+
+}  // namespace
 
 AftermathStep aftermath_step(const Clue& clue) {
-  switch (clue.sign()) {
-    case Sign::registration_failed:
-    case Sign::qp_creation_failed:
-    case Sign::qp_connection_failed:
-    case Sign::no_interface:
+  switch (clue.kind()) {
+    case EventKind::registration_failed:
+    case EventKind::qp_creation_failed:
+    case EventKind::qp_connection_failed:
+    case EventKind::no_interface:
+    case EventKind::stated_cause:
       return AftermathStep::error;
-    case Sign::completion_error:
+    case EventKind::completion_error:
       return clue.event->number == status_flushed ? AftermathStep::flush : AftermathStep::network_error;
-    case Sign::connect_failed:
-    case Sign::peer_closed:
+    case EventKind::connect_failed:
+    case EventKind::peer_closed:
+    case EventKind::network_error:
       return AftermathStep::network_error;
-    case Sign::timeout:
+    case EventKind::timeout:
+    case EventKind::gpu_wait_timeout:
+    case EventKind::rank_missing:
       return AftermathStep::timeout;
-    case Sign::gpu_program_error:
-    case Sign::job_error:
+    case EventKind::gpu_program_error:
+    case EventKind::job_error:
+    case EventKind::shared_memory_full:
+    case EventKind::collective_mismatch:
       return AftermathStep::abort;
-    case Sign::node_failure:
-    case Sign::process_killed:
-    case Sign::process_failed:
+    case EventKind::node_failure:
+    case EventKind::process_killed:
+    case EventKind::process_failed:
+    case EventKind::process_unresponsive:
       return AftermathStep::exit;
     default:
       return AftermathStep::harmless;
@@ -52,152 +87,65 @@ void cite_steps(const Job& job, Cause& cause, const Clues& clues) {
   }
 }
 
-std::string name_ranks(const std::set<int>& ranks) {
-  std::vector<std::string> numbers;
-  numbers.reserve(ranks.size());
-  for (const int rank : ranks) {
-    numbers.push_back(std::to_string(rank));
-  }
-  return fmt::format("rank{} {}", ranks.size() == 1 ? "" : "s", list_some(numbers, 8));
-}
-
-/// The ranks that did not time out may be what the others waited for. Returns their hosts.
-std::set<std::string> add_absent_ranks(const Job& job, const Clues& timeouts, Finding& finding) {
-  std::set<int> reported;
-  std::map<std::pair<std::int64_t, std::string>, std::set<int>> ranks_in_collective;
-  for (const Clue* clue : clues_where(timeouts, [](const Clue& one) { return one.event->rank.has_value(); })) {
-    if (reported.insert(*clue->event->rank).second && !clue->event->detail.empty()) {
-      ranks_in_collective[{clue->event->number, clue->event->detail}].insert(*clue->event->rank);
-    }
-  }
-  if (ranks_in_collective.size() > 1) {
-    const auto& [first, first_ranks] = *ranks_in_collective.begin();
-    const auto& [last, last_ranks] = *ranks_in_collective.rbegin();
-    finding.evidence.push_back(
-        fmt::format("The ranks were not all in one collective: {} in {} {}, but {} in {} {}. Within one process group, "
-                    "that is a bug in the program",
-                    name_ranks(first_ranks), printable(first.second), first.first, name_ranks(last_ranks),
-                    printable(last.second), last.first));
-  }
-  std::set<int> absent;
-  std::set<std::string> hosts;
-  constexpr int most_ranks_listed = 1 << 17;
-  const int size =
-      reported.empty() ? 0 : std::min(most_ranks_listed, std::max(job.facts.job_size, *reported.rbegin() + 1));
-  for (int rank = 0; rank < size; ++rank) {
-    if (!reported.contains(rank)) {
-      absent.insert(rank);
-      const auto place = job.facts.ranks.find(rank);
-      hosts.insert(place == job.facts.ranks.end() ? "" : place->second.host);
-    }
-  }
-  hosts.erase("");
-  // The first time-out often ends the job before most ranks have reached theirs.
-  if (absent.empty() || absent.size() > reported.size()) {
-    return {};
-  }
-  finding.evidence.push_back(fmt::format("{} of {} ranks timed out; {}{} did not, and may be what they waited for",
-                                         reported.size(), size, name_ranks(absent),
-                                         hosts.empty() ? "" : " on " + job.names(hosts)));
-  return hosts;
-}
-
-void cite_warnings(Job& job, Cause& cause) {
-  const Clues warnings = job.unused({Sign::other_warning, Sign::traceback, Sign::memlock_limit});
+void cite_wordings(const Job& job, Cause& cause, std::string_view role, const Clues& clues) {
   std::vector<std::string> signatures;
-  signatures.reserve(warnings.size());
-  for (const Clue* clue : warnings) {
+  signatures.reserve(clues.size());
+  for (const Clue* clue : clues) {
     signatures.push_back(clue->event->detail);
   }
-  const auto groups = group_signatures(signatures, job.similarity);
-  for (std::size_t index = 0; index < std::min(groups.size(), most_kinds_of_warning); ++index) {
+  auto groups = group_signatures(signatures, job.similarity);
+  std::ranges::sort(groups, {}, [](const std::vector<std::size_t>& group) { return std::ranges::min(group); });
+  for (std::size_t index = 0; index < std::min(groups.size(), most_wordings_quoted); ++index) {
     Clues alike;
     for (const std::size_t member : groups[index]) {
-      alike.push_back(warnings[member]);
+      alike.push_back(clues[member]);
     }
-    cite(job, cause, "perhaps related", alike, 1);
+    cite(job, cause, role, alike, 1);
+  }
+  if (groups.size() > most_wordings_quoted) {
+    cause.finding.evidence.back() +=
+        fmt::format(" [and {}]", count_of(groups.size() - most_wordings_quoted, "other wording"));
+  }
+  for (Clue* clue : clues) {
+    clue->used = true;
   }
 }
-
-std::string what_to_collect(const Job& job, const std::set<std::string>& suspects) {
-  const auto any_host = [&](const auto& shows) {
-    return std::ranges::any_of(job.facts.hosts, [&](const auto& host) { return shows(host.second); });
-  };
-  std::string advice = fmt::format(
-      "Add the kernel log of {} (`journalctl -k`), which shows GPU errors, link flaps and the out-of-memory killer, "
-      "and the output of any rank that is missing.",
-      job.names(suspects, "every host"));
-  if (!any_host([](const HostFacts& host) { return host.ports_line.has_value(); })) {
-    advice += " Rerun with NCCL_DEBUG=INFO, so that NCCL names its peers and adapters.";
-  }
-  return advice +
-         " TORCH_NCCL_TRACE_BUFFER_SIZE=2000 with TORCH_NCCL_DUMP_ON_TIMEOUT=1 records which rank did not join a "
-         "collective.";
-}
-
-Cause unattributed_failure(Job& job, const Clues& clues) {
-  Cause cause = suspect_cause(FindingCode::unattributed, Scope::fabric, CauseClass::unknown, Reach::timeouts);
-  const Clues timeouts = clues_where(clues, [](const Clue& clue) { return clue.sign() == Sign::timeout; });
-  cite_steps(job, cause, clues);
-  std::set<std::string> suspects = add_absent_ranks(job, timeouts, cause.finding);
-  if (suspects.empty() && job.has_failed() && !job.silent_hosts().empty() &&
-      job.silent_hosts().size() < hosts_of(clues).size()) {
-    suspects = job.silent_hosts();
-    cause.finding.evidence.push_back(job.names(suspects) + " wrote no error");
-  }
-  Clues closed = clues_where(clues, [](const Clue& clue) { return clue.sign() == Sign::peer_closed; });
-  if (const auto ends = take_common_ends(closed); ends.size() == 1) {
-    cause.finding.evidence.push_back(job.names({ends.front().end}) +
-                                     " closed its connections first, as a process does when it ends");
-  }
-  cite_warnings(job, cause);
-  cause.finding.summary =
-      timeouts.empty()
-          ? "The job failed, and the logs do not show why."
-          : "The job timed out, and the logs do not show why. A time-out names the ranks that waited, not the cause.";
-  cause.finding.next_step = what_to_collect(job, suspects);
-  if (std::ranges::any_of(clues, [](const Clue* clue) {
-        return clue->sign() == Sign::completion_error && clue->event->number == status_local_protection;
-      })) {
-    cause.finding.next_step.insert(
-        0,
-        "Completion status 4 with GPU memory often means ACS or the IOMMU: run `fabric-probe local` as root there. ");
-  }
-  cause.needs_probe = job.has_failed();
-  for (const std::string& host : suspects) {
-    cause.worth_probing.insert({host, ""});
-  }
-  return cause;
-}
-
-}  // namespace
 
 void explain_aftermath(Job& job, Causes& causes) {
-  Clues rest =
+  Clues failures =
       clues_where(job.all_unused(), [](const Clue& clue) { return aftermath_step(clue) != AftermathStep::harmless; });
-  // PyTorch puts the rank only before an exception that nothing caught.
-  if (rest.empty()) {
-    rest = clues_where(job.unused({Sign::traceback}), [](const Clue& clue) { return clue.event->rank.has_value(); });
+  const Clues errors = unexplained_errors(job);
+  const Clues cancelled = job.unused({EventKind::cancelled});
+  if (failures.empty() && errors.empty() && cancelled.empty()) {
+    failures = job.unused({EventKind::traceback});  // whose exception is cut off, or of no usual name
   }
   const bool only_exits =
-      std::ranges::all_of(rest, [](const Clue* clue) { return aftermath_step(*clue) == AftermathStep::exit; });
-  const Clues cancelled = job.unused({Sign::cancelled});
+      std::ranges::all_of(failures, [](const Clue* clue) { return aftermath_step(*clue) == AftermathStep::exit; });
+  // A driver prints many lines about one event.
+  const bool only_kernel_errors =
+      failures.empty() && std::ranges::all_of(errors, [](const Clue* clue) { return clue->event->from_kernel; });
   // The cause that others are known to have failed against has the best claim to the rest.
   const auto first = std::ranges::max_element(causes, {}, [](const Cause& cause) {
-    return std::pair(cause.reach != Reach::nothing, !cause.aftermath.empty() || cause.reach == Reach::timeouts);
+    return std::pair(cause.explains != Explains::nothing,
+                     !cause.aftermath.empty() || cause.explains == Explains::timeouts);
   });
-  if (first != causes.end() && first->reach != Reach::nothing) {
-    first->aftermath.insert(first->aftermath.end(), rest.begin(), rest.end());
-  } else if (only_exits && !cancelled.empty()) {
+  const bool is_explained = first != causes.end() && (first->explains != Explains::nothing || only_kernel_errors);
+  if (is_explained) {
+    first->aftermath.insert(first->aftermath.end(), failures.begin(), failures.end());
+  } else if (only_exits && errors.empty() && !cancelled.empty()) {
     job.gaps.push_back(
         {"why the job was cancelled", "the logs show no failure before " + job.quote(*cancelled.front())});
-  } else if (!rest.empty()) {
-    causes.push_back(unattributed_failure(job, rest));
+  } else if (!failures.empty() || !errors.empty()) {
+    causes.push_back(unattributed_failure(job, failures, errors));
   }
   for (Cause& cause : causes) {
     cite_steps(job, cause, cause.aftermath);
   }
-  if (const Clues warnings = job.unused({Sign::other_warning}); causes.empty() && !warnings.empty()) {
+  if (is_explained) {
+    cite_wordings(job, *first, "unexplained", errors);
+  }
+  const Clues warnings = job.unused({EventKind::warning, EventKind::gpu_memory_full, EventKind::fabric_manager_error});
+  if (causes.empty() && !warnings.empty()) {
     job.gaps.push_back(
         {"warnings of no known consequence", "no failure follows them; the first is " + job.quote(*warnings.front())});
   }

@@ -60,8 +60,11 @@ void ClusterView::add_run(const RunRecord& run, const FabricMap& map) {
         place.port,           saved.pci ? to_text(*saved.pci) : "",
         saved.netdev,         saved.firmware,
         run.links[link].rail, cable != cable_of_guid.end() ? cable->second->far_end : run.links[link].switch_port};
+    if (saved.lid != 0) {
+      learn_address(lid_key(static_cast<int>(saved.lid)), place);
+    }
     for (const GidEntry& entry : saved.gids) {
-      learn_gid(address_key(to_text(entry.gid)), place);
+      learn_address(address_key(to_text(entry.gid)), place);
     }
   }
 }
@@ -117,9 +120,13 @@ std::string ClusterView::port_of_device(const std::string& host, const std::stri
   return device + ":1";
 }
 
-std::string ClusterView::port_of_interface(const std::string& host, const std::string& name) const {
+std::string ClusterView::pci_of_interface(const std::string& host, const std::string& name) const {
   const auto interface = pci_of_interface_.find({host, name});
-  const std::string& pci = interface == pci_of_interface_.end() ? name : interface->second;
+  return interface == pci_of_interface_.end() ? name : interface->second;
+}
+
+std::string ClusterView::port_of_interface(const std::string& host, const std::string& name) const {
+  const std::string pci = pci_of_interface(host, name);
   if (const auto known = hosts_.find(host); known != hosts_.end() && !name.empty()) {
     for (const KnownPort& port : known->second.ports) {
       if (port.netdev == name || port.pci == pci || until(port.name, ":") == name) {
@@ -139,11 +146,11 @@ std::optional<PortRef> ClusterView::owner_of(const std::string& address) const {
   return owner == owners_.end() || owner->second.host.empty() ? std::nullopt : std::optional(owner->second);
 }
 
-void ClusterView::learn_gid(const std::string& gid, const PortRef& owner) {
-  if (gid.empty() || gid == "::" || owner.host.empty()) {
+void ClusterView::learn_address(const std::string& address, const PortRef& owner) {
+  if (address.empty() || address == "::" || owner.host.empty()) {
     return;
   }
-  PortRef& known = owners_.try_emplace(gid, owner).first->second;
+  PortRef& known = owners_.try_emplace(address, owner).first->second;
   if (known.host != owner.host) {
     known = {};
   } else if (known.port.empty()) {

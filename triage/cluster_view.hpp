@@ -51,9 +51,12 @@ class ClusterView {
   /// The RDMA port behind a network interface or a PCI address; empty where unknown.
   std::string port_of_interface(const std::string& host, const std::string& name) const;
 
-  /// From an address, a GID or a name.
+  /// The PCI address behind a network interface's name, where a driver's line gave it; else the name.
+  std::string pci_of_interface(const std::string& host, const std::string& name) const;
+
+  /// From an address, a GID, a LID or a name.
   std::optional<PortRef> owner_of(const std::string& address) const;
-  void learn_gid(const std::string& gid, const PortRef& owner);
+  void learn_address(const std::string& address, const PortRef& owner);
   void learn_interface(const std::string& host, const std::string& name, const std::string& pci);
   bool is_adapter_interface(const std::string& host, const std::string& name) const;
 

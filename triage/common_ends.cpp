@@ -36,12 +36,45 @@ Clues take_failures(Clues& failures, const std::function<bool(const Clue&)>& wan
   return taken;
 }
 
+/// Ranks of unknown hosts cannot be told from one host's, so the peer must stand out from all others that they name.
+/// Two peers are most likely one pair of hosts, naming each other.
+std::string peer_of_unplaced_reporters(const Clues& failures) {
+  std::map<std::string, std::set<std::string>> reporters;
+  for (const Clue* clue : failures) {
+    reporters[peer_end(*clue)].insert(clue->reporter);
+  }
+  reporters.erase("");
+  std::vector<std::pair<std::size_t, std::string>> peers;
+  for (const auto& [peer, its_reporters] : reporters) {
+    peers.emplace_back(its_reporters.size(), peer);
+  }
+  std::ranges::sort(peers, std::greater<>());
+  const bool stands_out =
+      peers.size() == 1 ? peers[0].first >= 2 : peers.size() > 2 && peers[0].first >= 2 * peers[1].first;
+  return stands_out ? peers[0].second : "";
+}
+
 }  // namespace
 
 const std::string& peer_end(const Clue& clue) {
   return !clue.peer.host.empty()     ? clue.peer.host
          : !clue.event->peer.empty() ? clue.event->peer
                                      : clue.event->remote_gid;
+}
+
+std::string facing_port(const Job& job, const Clue& clue) {
+  const std::vector<PortRef> own = job.cluster.ports_of(clue.own.host);
+  const std::vector<PortRef> theirs = job.cluster.ports_of(clue.peer.host);
+  const KnownPort* const port = job.cluster.port(clue.own);
+  if (!clue.peer.port.empty() || port == nullptr) {
+    return clue.peer.port;
+  }
+  for (const PortRef& candidate : theirs) {
+    if (port->rail && job.cluster.port(candidate)->rail == port->rail) {
+      return candidate.port;
+    }
+  }
+  return own.size() == theirs.size() ? theirs[std::ranges::find(own, clue.own) - own.begin()].port : "";
 }
 
 std::vector<Clues> take_cascades(std::vector<Clues> explained, Clues& failures) {
@@ -89,6 +122,14 @@ std::vector<CommonEnd> take_common_ends(Clues& failures) {
                          return clue.own.host == name || peer_end(clue) == name;
                        })});
     }
+  }
+  const bool any_unplaced = std::ranges::any_of(failures, [](const Clue* clue) { return clue->own.host.empty(); });
+  if (const std::string peer = found.empty() && any_unplaced ? peer_of_unplaced_reporters(failures) : "";
+      !peer.empty()) {
+    // The unplaced ranks that name other peers are most likely that host's own.
+    found.push_back({peer, take_failures(failures, [&](const Clue& clue) {
+                       return clue.own.host.empty() || clue.own.host == peer || peer_end(clue) == peer;
+                     })});
   }
   std::vector<Clues> explained;
   std::ranges::transform(found, std::back_inserter(explained), &CommonEnd::failures);

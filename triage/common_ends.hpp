@@ -12,6 +12,9 @@ namespace fabric_probe::logs {
 /// The peer's host, else its address; empty where the line names none.
 const std::string& peer_end(const Clue& clue);
 
+/// The peer's port where the logs give it; else the one on the reporter's rail, or at its place in NCCL's list.
+std::string facing_port(const Job& job, const Clue& clue);
+
 /// Removes from `failures` and returns those against a host that had itself failed in `explained`: a process takes
 /// its queue pairs with it when it gives up. One list for each of `explained`, the earlier having the first claim.
 std::vector<Clues> take_cascades(std::vector<Clues> explained, Clues& failures);

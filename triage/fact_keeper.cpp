@@ -13,13 +13,28 @@ constexpr std::size_t most_log_hosts = 16'384;
 constexpr std::size_t most_log_names = 65'536;  // of each kind: addresses, labels, interfaces
 constexpr std::size_t most_log_ranks = 131'072;
 constexpr std::size_t most_events = 40'000;
-constexpr std::size_t most_events_of_a_sign = 20'000;
-constexpr std::size_t events_reserved_for_a_sign = 500;  // so that no flood hides a cause that is read after it
+constexpr std::size_t most_events_of_a_kind = 20'000;
+constexpr std::size_t events_reserved_for_a_kind = 500;  // so that no flood hides a cause that is read after it
 constexpr std::size_t most_times_kept = 16;
 constexpr std::size_t longest_prefix = 400;
 constexpr std::size_t longest_message = 600;
 constexpr std::size_t longest_quoted_prefix = 120;
+constexpr std::size_t longest_summary_quote = 160;
 constexpr std::size_t longest_quote = 320;
+
+/// Cut only at blanks: redaction would not know half a name or address.
+std::string shortened(std::string_view text, std::size_t longest) {
+  return text.size() <= longest ? std::string(text)
+                                : std::string(text.substr(0, std::min(text.rfind(' ', longest), longest))) + " ...";
+}
+
+/// After NCCL's level, else at the word that holds the phrase.
+std::size_t message_start(const LogLine& line) {
+  constexpr std::string_view level = "NCCL WARN";
+  const std::size_t prefix_start = line.at - line.prefix().size();
+  const std::size_t at = line.text.substr(prefix_start, line.prefix().size() + level.size()).rfind(level);
+  return prefix_start + (at != std::string_view::npos ? at + level.size() : line.prefix().find_last_of(" ]") + 1);
+}
 
 void claim_for_host(std::map<std::string, std::string>& owners, std::string name, const HostFacts& host) {
   const std::string key = host_key(host.name);
@@ -105,30 +120,42 @@ void FactKeeper::place_interface(const std::string& host, std::string_view name,
 
 LogEvent* FactKeeper::add(LogEvent event, const LogLine& line) {
   const bool placed = !event.host.empty();
-  const auto numbers = std::to_array<std::int64_t>({static_cast<std::int64_t>(event.sign), event.number,
+  const auto numbers = std::to_array<std::int64_t>({static_cast<std::int64_t>(event.kind), event.number,
                                                     event.rank.value_or(-1), event.gpu.value_or(-1),
                                                     placed ? 0 : static_cast<std::int64_t>(facts_.files.size())});
   key_.assign(reinterpret_cast<const char*>(numbers.data()), sizeof numbers);
-  for (const std::string* part : {&event.host, &event.label, &event.device, &event.peer, &event.remote_gid}) {
+  for (const std::string* part :
+       {&event.host, &event.label, &event.device, &event.peer, &event.peer_device, &event.remote_gid}) {
     key_.append(*part).push_back('\n');
   }
+  for (const int rank : event.ranks) {
+    key_.append(std::to_string(rank)).push_back(',');
+  }
+  key_.push_back(event.handled ? 'h' : event.at_boot ? 'b' : ' ');
   LogEvent* kept = nullptr;
   auto may_be_kept = may_be_kept_[std::hash<std::string>()(key_) % may_be_kept_.size()];
   if (const auto known = may_be_kept ? event_of_key_.find(key_) : event_of_key_.end(); known != event_of_key_.end()) {
     kept = known->second;
     ++kept->count;
+    kept->stated = kept->stated || event.stated;
   } else {
-    // Flushes share the room of the least telling sign, to leave that of the errors which caused them.
-    const bool flush = event.sign == Sign::completion_error && event.number == status_flushed;
-    std::size_t& of_sign = kept_of_sign_.at(static_cast<std::size_t>(flush ? Sign::other_warning : event.sign));
-    if (!has_room(of_sign, facts_.events.size() < most_events ? most_events_of_a_sign : events_reserved_for_a_sign)) {
+    // Flushes share the room of mere warnings, to leave that of the errors which caused them.
+    const bool flush = event.kind == EventKind::completion_error && event.number == status_flushed;
+    std::size_t& of_kind = kept_of_kind_.at(static_cast<std::size_t>(flush ? EventKind::warning : event.kind));
+    if (!has_room(of_kind, facts_.events.size() < most_events ? most_events_of_a_kind : events_reserved_for_a_kind)) {
       return nullptr;
     }
-    ++of_sign;
+    ++of_kind;
     event.quote = quote(line);
+    const std::string_view message = trim(line.text.substr(message_start(line)));
+    const bool needs_prefix = !event.from_nccl && (event.from_kernel || !has(message, " "));
+    event.message = shortened(needs_prefix ? event.quote.text : message, longest_summary_quote);
     kept = &facts_.events.emplace_back(std::move(event));
     event_of_key_.emplace(key_, kept);
     may_be_kept = true;
+  }
+  if (kept->quote.file + 1 == facts_.files.size()) {
+    kept->last_line = std::max(kept->last_line, line.number);
   }
   if (const auto time = wall_time(line.prefix()); time && (kept->times.empty() || kept->times.back() != *time)) {
     if (kept->times.size() == most_times_kept) {
@@ -140,22 +167,17 @@ LogEvent* FactKeeper::add(LogEvent event, const LogLine& line) {
 }
 
 Quote FactKeeper::quote(const LogLine& line) const {
-  // Cut only at blanks: redaction would not know half a name or address.
   auto start = static_cast<std::size_t>(line.prefix().data() - line.text.data());
-  if (const auto tag = nccl_tag(line.prefix())) {
+  if (const auto tag = process_tag(line.prefix())) {
     start = static_cast<std::size_t>(tag->host.data() - line.text.data());
+    start -= line.text.substr(0, start).ends_with('[') ? 1 : 0;
   } else if (const std::size_t torch = line.prefix().find("[rank"); torch != std::string_view::npos) {
     start += torch;
   }
   if (line.at - start > longest_quoted_prefix) {
     start = std::min(line.text.find(' ', line.at - longest_quoted_prefix), line.at);
   }
-  std::string_view text = trim(line.text.substr(start));
-  const bool cut = text.size() > longest_quote;
-  if (cut) {
-    text = text.substr(0, std::min(text.rfind(' ', longest_quote), longest_quote));
-  }
-  return {facts_.files.size() - 1, line.number, std::string(text) + (cut ? " ..." : "")};
+  return {facts_.files.size() - 1, line.number, shortened(trim(line.text.substr(start)), longest_quote)};
 }
 
 }  // namespace fabric_probe::logs

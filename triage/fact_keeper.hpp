@@ -12,7 +12,7 @@
 
 namespace fabric_probe::logs {
 
-/// A line, split where its telling phrase starts.
+/// A line, split where the phrase of its format starts.
 struct LogLine {
   std::string_view text;
   std::size_t at = 0;
@@ -55,7 +55,7 @@ class FactKeeper {
   std::unordered_map<std::string, LogEvent*> event_of_key_;
   /// By the keys' hashes. In a flood of errors most lookups miss, and this answers them from the CPU's cache.
   std::vector<bool> may_be_kept_ = std::vector<bool>(std::size_t{1} << 19);
-  std::array<std::size_t, sign_count> kept_of_sign_{};
+  std::array<std::size_t, event_kind_count> kept_of_kind_{};
   std::string key_;
 };
 

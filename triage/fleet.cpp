@@ -23,10 +23,12 @@ void add_fleet_cause(const Job& job, const std::vector<const Incident*>& members
                                                            : job.names(hosts);
   Cause cause = describe(*members.front(), where);
   cause.hosts = hosts;
+  const std::ptrdiff_t described = std::ssize(cause.finding.evidence);
   cite(job, cause, "cause", clues);
+  std::ranges::rotate(cause.finding.evidence, cause.finding.evidence.begin() + described);
   cite(job, cause, "then", consequences, 2);
   if (std::ranges::none_of(clues, [&](const Clue* clue) { return job.why_unrelated(*clue).empty(); })) {
-    cause.reach = Reach::nothing;
+    cause.explains = Explains::nothing;
     cause.finding.evidence.push_back("This is not what stopped the job: " + job.why_unrelated(*clues.front()));
   }
   const std::string& device = members.front()->lead().device;
@@ -46,6 +48,14 @@ void add_fleet_cause(const Job& job, const std::vector<const Incident*>& members
 }
 
 }  // namespace
+
+Cause node_cause(FindingCode code, CauseClass cause_class, Explains explains, std::string summary,
+                 std::string next_step) {
+  Cause cause = suspect_cause(code, Scope::node, cause_class, explains);
+  cause.finding.summary = std::move(summary);
+  cause.finding.next_step = std::move(next_step);
+  return cause;
+}
 
 std::vector<Incident> incidents_of(const Clues& clues) {
   std::map<std::pair<std::string, std::size_t>, std::size_t> index_of;

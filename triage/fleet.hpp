@@ -10,7 +10,7 @@
 
 namespace fabric_probe::logs {
 
-/// What one machine shows of one cause, the most telling clue first.
+/// What one machine shows of one cause, the clue that best explains it first.
 struct Incident {
   Clues clues;
   std::string kind;       // only incidents of one kind are grouped
@@ -20,6 +20,10 @@ struct Incident {
   const LogEvent& lead() const { return *clues.front()->event; }
   const std::string& host() const { return clues.front()->own.host; }
 };
+
+/// A suspect cause of scope `node`.
+Cause node_cause(FindingCode code, CauseClass cause_class, Explains explains, std::string summary,
+                 std::string next_step);
 
 /// By host; each file stands for one where they are not named.
 std::vector<Incident> incidents_of(const Clues& clues);

@@ -17,16 +17,33 @@ namespace {
 constexpr std::chrono::hours longest_cause_to_failure{16};
 constexpr std::chrono::days log_year{366};
 
-bool is_network_failure(Sign sign) {
-  return sign == Sign::completion_error || sign == Sign::timeout || sign == Sign::peer_closed ||
-         sign == Sign::connect_failed || sign == Sign::qp_connection_failed;
+bool is_network_failure(EventKind kind) {
+  using enum EventKind;
+  return kind == completion_error || kind == timeout || kind == gpu_wait_timeout || kind == peer_closed ||
+         kind == connect_failed || kind == qp_connection_failed || kind == network_error;
 }
 
-bool is_kernel_sign(Sign sign) {
-  return sign == Sign::port_down || sign == Sign::port_up || sign == Sign::pcie_corrected ||
-         sign == Sign::pcie_uncorrected || sign == Sign::adapter_failed || sign == Sign::xid ||
-         sign == Sign::gpu_hardware_error || sign == Sign::host_memory_full || sign == Sign::kernel_crash ||
-         sign == Sign::kernel_lockup;
+/// What a machine reports of itself, whichever job is running.
+bool is_machine_event(const LogEvent& event) {
+  using enum EventKind;
+  const auto kinds = {
+      port_down,      port_up,       pcie_corrected,     pcie_uncorrected, adapter_failed, module_error,  overheating,
+      slot_power_low, xid,           gpu_hardware_error, host_memory_full, kernel_crash,   kernel_lockup, hung_task,
+      storage_hung,   hardware_error};
+  return event.from_kernel || std::ranges::count(kinds, event.kind) > 0;
+}
+
+std::string reporter_of(const Clue& clue) {
+  const LogEvent& event = *clue.event;
+  if (!clue.own.host.empty()) {
+    return clue.own.host;
+  }
+  if (event.rank) {
+    return fmt::format("rank {}", *event.rank);
+  }
+  return leading_number(event.label) ? "task " + event.label
+         : !event.local_gid.empty()  ? "GID " + event.local_gid
+                                     : fmt::format("file {}", event.quote.file);
 }
 
 bool is_log_word(std::string_view word) {
@@ -65,8 +82,12 @@ Job::Job(const LogFacts& read, const TriageOptions& options)
     }
   }
   for (const LogEvent& event : facts.events) {
-    clues_.push_back({&event, {host_of(event, ranks_of_file[event.quote.file].size() < 2), ""}});
+    if (facts.files[event.quote.file].recognised) {
+      clues_.push_back({&event, {host_of(event, ranks_of_file[event.quote.file].size() < 2), ""}});
+    }
   }
+  std::ranges::stable_sort(clues_, {},
+                           [](const Clue& clue) { return std::pair(clue.event->quote.file, clue.event->quote.line); });
   for (const auto& [interface, pci] : facts.pci_of_interface) {
     const auto& [host, name] = interface;
     const bool bare = host.starts_with(unnamed_host_mark);
@@ -74,7 +95,8 @@ Job::Job(const LogFacts& read, const TriageOptions& options)
   }
   for (Clue& clue : clues_) {
     clue.own.port = own_port(*clue.event, clue.own.host);
-    cluster.learn_gid(clue.event->local_gid, clue.own);
+    clue.reporter = reporter_of(clue);
+    cluster.learn_address(clue.event->local_gid, clue.own);
     note_failure(clue);
   }
   for (Clue& clue : clues_) {
@@ -121,7 +143,7 @@ std::string Job::host_in_file_name(const std::string& path) const {
 }
 
 std::string Job::host_of(const LogEvent& event, bool file_has_one_rank) const {
-  if (!event.host.empty() || event.sign == Sign::node_failure) {
+  if (!event.host.empty() || event.kind == EventKind::node_failure) {
     return event.host;
   }
   if (const auto labelled = facts.host_of_label.find(event.label);
@@ -142,25 +164,21 @@ std::string Job::host_of(const LogEvent& event, bool file_has_one_rank) const {
     return *writers.begin();
   }
   const std::string& named = host_of_file_name_[event.quote.file];
-  return writers.size() < 2 && (is_kernel_sign(event.sign) || cluster.hosts().contains(named)) ? named : "";
+  return writers.size() < 2 && (is_machine_event(event) || cluster.hosts().contains(named)) ? named : "";
 }
 
 std::string Job::own_port(const LogEvent& event, const std::string& host) const {
-  const bool is_port_change = event.sign == Sign::port_down || event.sign == Sign::port_up;
-  if (is_port_change && event.detail == "rdma") {
-    return event.device;
-  }
-  if (is_kernel_sign(event.sign)) {
-    return cluster.port_of_interface(host, event.device);
-  }
-  if (!event.device.empty()) {
+  if (event.device_is_adapter) {
     return cluster.port_of_device(host, event.device);
+  }
+  if (is_machine_event(event)) {
+    return cluster.port_of_interface(host, event.device);
   }
   if (const auto owner = cluster.owner_of(event.local_gid); owner && owner->host == host && !owner->port.empty()) {
     return owner->port;
   }
   const auto known = facts.hosts.find(host);
-  if (event.sign != Sign::completion_error || known == facts.hosts.end()) {
+  if (event.kind != EventKind::completion_error || known == facts.hosts.end()) {
     return {};
   }
   // Older versions name no adapter, but said at start-up which one each GPU's channels use.
@@ -180,18 +198,23 @@ void Job::place_peer(Clue& clue) const {
   if (by_gid && (!by_address || by_address->host == by_gid->host)) {
     clue.peer = *by_gid;
   } else if (by_address) {
-    clue.peer.host = by_address->host;  // that address is the control network's, and says nothing of the port
+    // An IP address there is the control network's, and says nothing of the port.
+    clue.peer = {by_address->host, is_lid(clue.event->peer) ? by_address->port : ""};
   } else if (!is_address(clue.event->peer) && clue.event->peer != "localhost") {
     clue.peer.host = clue.event->peer;
+  }
+  if (!clue.event->peer_device.empty()) {
+    clue.peer.port = cluster.port_of_device(clue.peer.host, clue.event->peer_device);
   }
 }
 
 void Job::note_failure(const Clue& clue) {
   const LogEvent& event = *clue.event;
-  if (event.sign == Sign::process_killed || event.sign == Sign::process_failed || event.sign == Sign::traceback) {
+  if (event.kind == EventKind::process_killed || event.kind == EventKind::process_failed ||
+      event.kind == EventKind::traceback) {
     exited_hosts_.insert(clue.own.host);
   }
-  if (is_network_failure(event.sign) || event.sign == Sign::job_error) {
+  if (is_network_failure(event.kind) || event.kind == EventKind::job_error || event.kind == EventKind::stated_cause) {
     complaining_hosts_.insert(clue.own.host);
     first_failures_.try_emplace(event.quote.file, event.quote.line);
     if (!event.times.empty()) {
@@ -200,8 +223,8 @@ void Job::note_failure(const Clue& clue) {
   }
 }
 
-Clues Job::unused(std::initializer_list<Sign> signs) {
-  return clues_where(all_unused(), [&](const Clue& clue) { return std::ranges::count(signs, clue.sign()) > 0; });
+Clues Job::unused(std::initializer_list<EventKind> kinds) {
+  return clues_where(all_unused(), [&](const Clue& clue) { return std::ranges::count(kinds, clue.kind()) > 0; });
 }
 
 Clues Job::all_unused() {
@@ -223,13 +246,31 @@ bool Job::precedes_a_failure(const Clue& clue) const {
   return first_failures_.contains(clue.event->quote.file) && !follows_a_failure(clue);
 }
 
+bool Job::job_went_on(const Clue& clue) const {
+  const LogEvent& event = *clue.event;
+  const auto host = facts.hosts.find(clue.own.host);
+  return facts.files[event.quote.file].last_progress_line > event.last_line ||
+         (host != facts.hosts.end() && host->second.last_init_file == event.quote.file &&
+          host->second.last_init_line > event.last_line);
+}
+
+std::string Job::host_of_rank(int rank) const {
+  const auto place = facts.ranks.find(rank);
+  return place == facts.ranks.end() ? "" : place->second.host;
+}
+
+std::string Job::host_of_task(int task) const {
+  const auto place = facts.host_of_label.find(std::to_string(task));
+  return place == facts.host_of_label.end() ? "" : place->second;
+}
+
 std::string Job::why_unrelated(const Clue& clue) const {
   const auto host = facts.hosts.find(clue.own.host);
   const bool all_ranks_placed = facts.job_size > 1 && static_cast<int>(facts.ranks.size()) >= facts.job_size;
   if (all_ranks_placed && host != facts.hosts.end() && !host->second.in_job) {
     return "its host ran no rank of this job";
   }
-  if (!failure_time_ || clue.event->times.empty() || !is_kernel_sign(clue.sign())) {
+  if (!failure_time_ || clue.event->times.empty() || !is_machine_event(*clue.event)) {
     return {};
   }
   Seconds nearest = log_year;
@@ -283,8 +324,9 @@ void cite(const Job& job, Cause& cause, std::string_view role, const Clues& clue
   std::uint64_t lines_left = 0;
   for (Clue* clue : clues) {
     clue->used = true;
+    cause.quoted.push_back(clue);
     const std::string place = clue->own.host.empty() ? std::to_string(clue->event->quote.file) : clue->own.host;
-    if (quoted.size() < most && quoted.emplace(place, std::to_string(static_cast<int>(clue->sign()))).second) {
+    if (quoted.size() < most && quoted.emplace(place, std::to_string(static_cast<int>(clue->kind()))).second) {
       cause.finding.evidence.push_back(fmt::format("{}: {}", role, job.quote(*clue)));
     } else {
       lines_left += clue->event->count;
@@ -297,9 +339,19 @@ void cite(const Job& job, Cause& cause, std::string_view role, const Clues& clue
   }
 }
 
-Cause suspect_cause(FindingCode code, Scope scope, CauseClass cause_class, Reach reach) {
+std::string name_numbers(std::string_view noun, const std::set<int>& numbers) {
+  constexpr std::size_t most_listed = 8;
+  std::vector<std::string> listed;
+  listed.reserve(numbers.size());
+  for (const int number : numbers) {
+    listed.push_back(std::to_string(number));
+  }
+  return fmt::format("{}{} {}", noun, numbers.size() == 1 ? "" : "s", list_some(listed, most_listed));
+}
+
+Cause suspect_cause(FindingCode code, Scope scope, CauseClass cause_class, Explains explains) {
   return {.finding = {.code = code, .scope = scope, .cause_class = cause_class, .severity = Severity::suspect},
-          .reach = reach};
+          .explains = explains};
 }
 
 }  // namespace fabric_probe::logs

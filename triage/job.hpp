@@ -15,16 +15,17 @@ namespace fabric_probe::logs {
 /// An event, placed with everything that the logs say.
 struct Clue {
   const LogEvent* event = nullptr;
-  PortRef own;        // the writer; its host may be unknown
-  PortRef peer;       // likewise
-  bool used = false;  // a cause has taken it
+  PortRef own;           // the writer; its host may be unknown
+  PortRef peer;          // likewise
+  bool used = false;     // a cause has taken it
+  std::string reporter;  // its host, else whatever tells it from other writers: a rank, a task, a GID or a file
 
-  Sign sign() const { return event->sign; }
+  EventKind kind() const { return event->kind; }
 };
 using Clues = std::vector<Clue*>;
 
 /// What else a cause accounts for.
-enum class Reach {
+enum class Explains {
   nothing,   // it would not stop a job, or not this one
   timeouts,  // every failure that names no peer
   process,   // those, and failures against its hosts
@@ -34,12 +35,13 @@ enum class Reach {
 /// A finding in the making.
 struct Cause {
   Finding finding;  // but for its hosts and links
-  Reach reach = Reach::nothing;
+  Explains explains = Explains::nothing;
   std::set<std::string> hosts;  // where it lies
   std::set<PortRef> links;
   std::set<PortRef> worth_probing;  // an empty port stands for all of the host's
   bool needs_probe = false;
   std::set<std::string> affected;  // whose failures it explains, where that is more than `hosts`
+  Clues quoted;                    // all that `cite` took
   Clues aftermath;
 };
 
@@ -54,7 +56,7 @@ class Job {
   std::vector<Gap> gaps;
 
   /// Those that no cause has taken yet, in the order read.
-  Clues unused(std::initializer_list<Sign> signs);
+  Clues unused(std::initializer_list<EventKind> kinds);
   Clues all_unused();
 
   /// The hosts that announced themselves and then wrote no error.
@@ -68,6 +70,11 @@ class Job {
   /// Whether a time-out or a network error stands before it in its file.
   bool follows_a_failure(const Clue& clue) const;
   bool precedes_a_failure(const Clue& clue) const;
+  /// Whether its file shows the job at work afterwards: a training step, or NCCL completing its start-up there.
+  bool job_went_on(const Clue& clue) const;
+  /// Empty where the logs do not say.
+  std::string host_of_rank(int rank) const;
+  std::string host_of_task(int task) const;
   /// Why it cannot be what stopped the job: too long before or after, or on another machine. Empty where it can.
   std::string why_unrelated(const Clue& clue) const;
 
@@ -101,6 +108,9 @@ std::set<std::string> hosts_of(const Clues& clues);
 /// Takes the clues, and quotes the first few, from different hosts where it can, each after `role`.
 void cite(const Job& job, Cause& cause, std::string_view role, const Clues& clues, std::size_t most = 3);
 
-Cause suspect_cause(FindingCode code, Scope scope, CauseClass cause_class, Reach reach);
+/// "rank 3", "tasks 2 and 5".
+std::string name_numbers(std::string_view noun, const std::set<int>& numbers);
+
+Cause suspect_cause(FindingCode code, Scope scope, CauseClass cause_class, Explains explains);
 
 }  // namespace fabric_probe::logs

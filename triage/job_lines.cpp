@@ -1,9 +1,11 @@
 #include "triage/job_lines.hpp"
 
 #include <algorithm>
-#include <array>
+#include <vector>
 
 #include "support/text.hpp"
+#include "triage/error_words.hpp"
+#include "triage/formats/fields.hpp"
 #include "triage/line_prefix.hpp"
 #include "triage/line_text.hpp"
 #include "triage/signatures.hpp"
@@ -15,15 +17,6 @@ constexpr std::size_t most_ports_of_a_host = 32;
 constexpr int most_gpus_of_a_host = 16;
 constexpr std::size_t longest_detail = 80;
 constexpr std::size_t longest_setting = 256;
-
-/// "mlx5_0" or "mlx5_0:1", else nothing.
-std::string_view rdma_port_name(std::string_view word) {
-  constexpr std::size_t longest_port_name = 32;
-  const std::string_view device = until(word, ":");
-  const std::string_view port = word.substr(std::min(word.size(), device.size() + 1));
-  const bool valid = is_plain_name(device) && is_letter(device[0]) && std::ranges::all_of(port, is_digit);
-  return valid && word.size() <= longest_port_name ? word : std::string_view();
-}
 
 /// Each "eth0:192.0.2.1<0>" or "[1]ib0:fe80::1%ib0<0>".
 void read_own_addresses(FactKeeper& keeper, std::string_view text, const HostFacts& host) {
@@ -72,52 +65,14 @@ bool read_announcement(FactKeeper& keeper, const LogLine& line, std::string_view
     if (rank && size && *rank < *size && !has(rest, " parent ")) {
       keeper.place_rank(*rank, *size, host);
     }
+    if (has(rest, "Init COMPLETE")) {
+      host.last_init_file = keeper.facts().files.size() - 1;
+      host.last_init_line = line.number;
+    }
   } else {
     return false;
   }
   return true;
-}
-
-std::string peer_named(std::string_view text) {
-  text = until(text, " <,)");
-  if (text.starts_with('[')) {
-    text = until(text.substr(1), "]");
-  } else if (std::ranges::count(text, ':') == 1) {
-    text = until(text, ":");
-  }
-  return is_address(text) || is_plain_name(text) ? address_key(text) : std::string();
-}
-
-std::string gid_named(std::string_view text) {
-  const std::string_view gid = until(text.substr(text.starts_with(' ') ? 1 : 0), " ,");
-  return is_address(gid) ? address_key(gid) : std::string();
-}
-
-bool read_completion(std::string_view text, LogEvent& event) {
-  // Each field is sought from the one before, since a failing job prints millions of these lines.
-  std::string_view status = after(text, "status=");
-  status = status.empty() ? after(text, "with error ") : status;
-  const auto number = leading_number(status.starts_with("IBV_") ? after(status, "(") : status);
-  event.number = number.value_or(0);
-  event.peer = peer_named(after(text, "from peer "));
-  if (event.number != status_flushed) {
-    const std::string_view local = after(status, "localGid");
-    const std::string_view remote = after(local.empty() ? status : local, "remoteGid");
-    event.local_gid = gid_named(local);
-    event.remote_gid = gid_named(remote.substr(remote.starts_with('s') ? 1 : 0));
-    event.device = rdma_port_name(until(after(remote.empty() ? status : remote, "hca "), " "));
-  }
-  return event.number != 0;
-}
-
-/// "failed", "failed with error Invalid argument errno 22" or "failed with 110 Connection timed out, on dev ...".
-void read_verbs_failure(std::string_view text, LogEvent& event) {
-  std::string_view reason = until(after(text, "failed with "), ",");
-  reason = reason.starts_with("error ") || leading_number(reason) ? after(reason, " ") : reason;
-  event.detail = trim(reason.substr(0, std::min(reason.find(" errno"), longest_detail)));
-  event.device = rdma_port_name(until(after(text, "on dev "), ", "));
-  event.local_gid = gid_named(after(after(text, "GID index"), "local GID "));
-  event.remote_gid = gid_named(after(text, "remote GID "));
 }
 
 void read_connect_failure(std::string_view text, LogEvent& event) {
@@ -127,38 +82,45 @@ void read_connect_failure(std::string_view text, LogEvent& event) {
   event.detail = has(text, "refused") || has(text, "exceeded retries") ? "refused" : "";
 }
 
-/// Trainers and batch-size finders log an out-of-memory error that they caught. One that ends the job is raised.
-bool was_caught(const LogLine& line) {
-  const std::string text = to_lower(line.prefix()) + to_lower(line.message());
-  return !has(text, "nccl warn") &&
-         std::ranges::any_of(std::to_array({"warning", "with exception", "trying ", "retry", "recover"}),
-                             [&](std::string_view word) { return has(text, word); });
-}
-
-void set_event_host(FactKeeper& keeper, std::string_view name, LogEvent& event) {
-  if (const HostFacts* const host = keeper.job_host(name)) {
-    event.host = host_key(host->name);
+/// "srun: error: n2: tasks 4-6,9: ..." says where the tasks ran whose numbers `srun --label` prints.
+void read_srun_tasks(FactKeeper& keeper, const LogLine& line, const LogEvent& event) {
+  constexpr int most_tasks_of_a_host = 1024;
+  const HostFacts* const host = keeper.known_host(event.host);
+  const std::string_view text = line.text.substr(line.at - line.prefix().size(), 1024);
+  const std::string_view tasks = until(after(after(after(text, "srun: error: "), ": task"), " "), ":");
+  int placed = 0;
+  for (const std::string_view range : host != nullptr ? split(tasks, ',') : std::vector<std::string_view>()) {
+    const auto first = leading_number(range);
+    const int last = leading_number(after(range, "-")).value_or(first.value_or(-1));
+    for (int task = first.value_or(0); task <= last && placed < most_tasks_of_a_host; ++task, ++placed) {
+      keeper.place_label(std::to_string(task), *host);
+    }
   }
 }
 
 bool read_process_end(FactKeeper& keeper, const LogLine& line, LogEvent& event) {
   const std::string_view text = line.message();
-  if (text.starts_with("srun: ")) {
-    if (!has(text, ": task")) {
-      return false;
-    }
-    set_event_host(keeper, until(after(text, "error: "), ":"), event);
-  } else if (text.starts_with(" exited on signal")) {
-    set_event_host(keeper, last_word(line.prefix()), event);
-  }
+  read_srun_tasks(keeper, line, event);
   if (has(text, ": Terminated") || has(text, ": -15") || has(text, "signal 15")) {
     return false;  // the launcher's own doing
   }
   for (const std::string_view death :
        {": Killed", ": Segmentation", ": Bus error", ": -9", ": -11", "signal 9", "signal 11"}) {
-    event.sign = has(text, death) ? Sign::process_killed : event.sign;
+    event.kind = has(text, death) ? EventKind::process_killed : event.kind;
   }
   return true;
+}
+
+/// A flush says nothing of the path, and a failing job prints millions of them.
+void finish_completion(LogEvent& event) {
+  if (event.number == 0) {
+    event.kind = EventKind::network_error;
+  } else if (event.number == status_flushed) {
+    event.local_gid.clear();
+    event.remote_gid.clear();
+    event.device.clear();
+    event.peer_device.clear();
+  }
 }
 
 }  // namespace
@@ -179,55 +141,47 @@ void read_nccl_info(FactKeeper& keeper, const LogLine& line, HostFacts& host, st
   }
 }
 
+bool is_nccl_error_trace(const LogLine& line) {
+  const std::string_view text = after(line.message(), "INFO ");
+  const std::string_view place = until(text, " ");
+  return has(place, ":") && has(place, ".") && text.substr(place.size()).starts_with(" -> ");
+}
+
 bool read_job_failure(FactKeeper& keeper, const LogLine& line, LogEvent& event) {
   const std::string_view text = line.message();
-  if (event.sign == Sign::gpu_memory_full && was_caught(line)) {
-    event.sign = Sign::other_warning;
-  }
-  switch (event.sign) {
-    case Sign::completion_error:
-      return read_completion(text, event);
-    case Sign::registration_failed:
-    case Sign::qp_creation_failed:
-    case Sign::qp_connection_failed:
-      read_verbs_failure(text, event);
+  switch (event.kind) {
+    case EventKind::completion_error:
+      finish_completion(event);
       return true;
-    case Sign::connect_failed:
+    case EventKind::connect_failed:
       read_connect_failure(text, event);
       return !has(text, "retrying") && !has(text, "will retry");
-    case Sign::peer_closed:
-      event.peer = peer_named(after(text, !text.starts_with("Call") ? "peer "
-                                          : has(text, "from ")      ? "from "
-                                                                    : "send to "));
-      return true;
-    case Sign::timeout:
+    case EventKind::timeout:
       event.number = leading_number(after(text, has(text, "SeqNum=") ? "SeqNum=" : "NCCL work: ")).value_or(0);
       event.detail = until(after(text, "OpType="), ",) ").substr(0, longest_detail);
-      if (text.starts_with("NCCL timeout")) {  // settings are announced in the same words
-        return !has(text, "=") && !has(text, "set") && std::ranges::none_of(text, is_digit);
-      }
-      return !text.starts_with("Timed out waiting") || has(text, " operation to complete");
-    case Sign::host_memory_full:
-      if (text.starts_with(": Out Of Memory")) {
-        set_event_host(keeper, until(after(line.prefix(), "error: "), ":"), event);
-      }
+      // Settings are announced in the same words.
+      return !text.starts_with("NCCL timeout") ||
+             (!has(text, "=") && !has(text, "set") && std::ranges::none_of(text, is_digit));
+    case EventKind::gpu_memory_full:
+      event.handled = is_worded_as_handled(line.prefix()) || is_worded_as_handled(text);
+      event.handled = event.handled && !event.from_nccl;
       return true;
-    case Sign::node_failure:  // the step's "ON n0" is the batch host, not the lost one
-      event.host.clear();
-      event.label.clear();
-      set_event_host(keeper, until(after(text, "failure on "), " ,"), event);
+    case EventKind::host_memory_full:
+      read_srun_tasks(keeper, line, event);
       return true;
-    case Sign::cancelled:
+    case EventKind::cancelled:
       keeper.host(last_word(line.prefix()));
       return true;
-    case Sign::process_failed:
+    case EventKind::process_failed:
       return read_process_end(keeper, line, event);
-    case Sign::other_warning:
-    case Sign::traceback:
+    case EventKind::stated_cause:
+    case EventKind::unexplained_error:
+    case EventKind::traceback:
+    case EventKind::warning:
       event.detail = normalise_signature(text.substr(0, longest_detail));
       event.number = static_cast<std::int64_t>(std::hash<std::string>()(event.detail) >> 1);
       return true;
-    case Sign::job_error:
+    case EventKind::job_error:
       return (!text.starts_with("NCCL error") || !has(text, "handling")) && !has(text, "driver shutting down");
     default:
       return true;

@@ -4,8 +4,8 @@
 #include <array>
 #include <chrono>
 
-#include "record/pci.hpp"
 #include "support/text.hpp"
+#include "triage/formats/fields.hpp"
 #include "triage/line_prefix.hpp"
 #include "triage/line_text.hpp"
 #include "triage/signatures.hpp"
@@ -19,16 +19,6 @@ constexpr int most_trace_frames = 8;
 constexpr int most_crashes_of_a_host = 4;
 constexpr std::size_t most_ports_followed = 65'536;
 constexpr std::size_t longest_kernel_name = 48;
-
-/// Drivers leave out the function where they mean the whole card.
-std::string pci_named(std::string_view word) {
-  word = word.substr(0, word.find_last_not_of(":,") + 1);
-  if (std::ranges::count(word, ':') != 2) {
-    return {};
-  }
-  const auto address = parse_pci_address(std::string(word) + (has(word, ".") ? "" : ".0"));
-  return address ? to_text(*address) : std::string();
-}
 
 /// "0000:3b:00.0 ib0: ..." from a line of a driver of RDMA adapters.
 std::string_view after_rdma_driver(std::string_view text) {
@@ -48,7 +38,7 @@ bool read_pcie_error(const LogLine& line, LogEvent& event) {
   const bool is_report = line.message().starts_with("PCIe");
   const std::string_view severity = is_report ? after(line.message(), "=") : after(line.prefix(), "AER:");
   if (has(until(severity, ","), "Uncorrect")) {
-    event.sign = Sign::pcie_uncorrected;
+    event.kind = EventKind::pcie_uncorrected;
     event.detail = has(severity, "(Fatal)") ? "fatal" : "";
   }
   const std::string_view reporter = line.prefix().substr(0, line.prefix().rfind(" AER:"));
@@ -58,23 +48,28 @@ bool read_pcie_error(const LogLine& line, LogEvent& event) {
   return is_report || (has(severity, "orrect") && !event.device.empty());
 }
 
-bool read_gpu_error(const LogLine& line, LogEvent& event) {
+bool read_xid(const LogLine& line, LogEvent& event) {
   const std::string_view text = line.message();
-  if (event.sign == Sign::xid || text.starts_with("SXid")) {
-    const std::string_view place = until(after(text, "("), ")");
-    event.device = pci_named(place.starts_with("PCI:") ? place.substr(4) : place);
-    event.number = leading_number(after(text, "): ")).value_or(0);
-    event.detail = has(text, " Nonfatal") ? "nonfatal" : "";
-    return event.sign == Sign::xid ? event.number > 0 : has(text, ", Fatal");
-  }
-  event.device = pci_named(until(after(line.prefix(), has(line.prefix(), "GPU at ") ? "GPU at " : "NVRM: GPU "), " "));
+  const std::string_view place = until(after(text, "("), ")");
+  event.device = pci_named(place.starts_with("PCI:") ? place.substr(4) : place);
+  event.number = leading_number(after(text, "): ")).value_or(0);
+  event.detail = has(text, " Nonfatal") ? "nonfatal" : "";
+  event.kind = event.number > 0 ? event.kind : EventKind::hardware_error;
   return true;
 }
 
-/// The driver's health poll: the firmware has raised a fatal sensor, or its heartbeat has stopped.
-bool read_adapter_failure(const LogLine& line, LogEvent& event) {
-  event.device = pci_named(until(after_rdma_driver(line.prefix()), " "));
-  return has(line.message(), "Fatal error") || has(line.message(), "health compromised");
+/// By the frame's function, or by the module named after it.
+bool is_storage_frame(std::string_view frame) {
+  constexpr auto starts = std::to_array<std::string_view>(
+      {"nfs", "rpc_", "ll_", "cl_sync_io", "osc_", "mdc_", "ptlrpc", "gpfs_", "ceph_", "fuse_", "xfs_", "ext4_",
+       "jbd2_", "btrfs_", "io_schedule", "blk_", "nvme_", "folio_wait", "wait_on_page"});
+  constexpr auto modules = std::to_array<std::string_view>({"[mmfs", "[lustre", "[beegfs", "[weka", "[zfs", "[cifs"});
+  return std::ranges::any_of(starts, [&](std::string_view start) { return frame.starts_with(start); }) ||
+         std::ranges::any_of(modules, [&](std::string_view module) { return has(frame, module); });
+}
+
+bool is_from_cluster_driver(std::string_view text) {
+  return !after_rdma_driver(text).empty() || has(text, "NVRM: ") || has(text, "amdgpu ") || has(text, "infiniband ");
 }
 
 /// Those of the handlers, which every trace has.
@@ -87,18 +82,20 @@ bool is_common_frame(std::string_view function) {
 
 }  // namespace
 
-bool KernelLines::reads(Sign sign) {
-  return sign == Sign::port_down || sign == Sign::port_up || sign == Sign::pcie_corrected || sign == Sign::xid ||
-         sign == Sign::adapter_failed || sign == Sign::gpu_hardware_error || sign == Sign::kernel_crash ||
-         sign == Sign::kernel_lockup;
+bool KernelLines::reads(EventKind kind) {
+  return kind == EventKind::port_down || kind == EventKind::port_up || kind == EventKind::pcie_corrected ||
+         kind == EventKind::xid || kind == EventKind::slot_power_low || kind == EventKind::kernel_crash ||
+         kind == EventKind::kernel_lockup || kind == EventKind::hung_task;
 }
 
 void KernelLines::read_failure(const LogLine& line, LogEvent event) {
-  if (event.sign == Sign::kernel_crash || event.sign == Sign::kernel_lockup) {
-    if (!has(line.prefix(), "traps:")) {  // that is a program's fault
+  if (event.kind == EventKind::kernel_crash || event.kind == EventKind::kernel_lockup ||
+      event.kind == EventKind::hung_task) {
+    if (!has(line.prefix(), "traps:")) {
       open_crash(line, std::move(event));
+      return;
     }
-    return;
+    event.kind = EventKind::unexplained_error;  // that is a program's fault
   }
   if (read_device_failure(line, event)) {
     keeper_.add(std::move(event), line);
@@ -106,34 +103,69 @@ void KernelLines::read_failure(const LogLine& line, LogEvent event) {
 }
 
 bool KernelLines::read_device_failure(const LogLine& line, LogEvent& event) {
-  switch (event.sign) {
-    case Sign::port_down:
-    case Sign::port_up:
+  switch (event.kind) {
+    case EventKind::port_down:
+    case EventKind::port_up:
       return read_port_change(line, event);
-    case Sign::pcie_corrected:
-      return line.message().starts_with('[') ? read_firmware_report(line, event) : read_pcie_error(line, event);
-    case Sign::adapter_failed:
-      return read_adapter_failure(line, event);
+    case EventKind::pcie_corrected:
+      return line.message().starts_with('}') ? read_firmware_report(line, event) : read_pcie_error(line, event);
+    case EventKind::xid:
+      return read_xid(line, event);
+    case EventKind::slot_power_low:
+      event.at_boot = is_booting(line, event.host);
+      return true;
     default:
-      return read_gpu_error(line, event);
+      return true;
   }
 }
 
-/// Where the platform's firmware handles errors first, one line gives the severity and a later one the PCIe device.
+/// Where the platform's firmware handles errors first, one line gives the severity and later ones the device.
 bool KernelLines::read_firmware_report(const LogLine& line, LogEvent& event) {
   const std::string_view text = trim(after(line.message(), "]: "));
-  if (text.starts_with("event severity: fatal") || text.starts_with("event severity: recoverable")) {
-    reporting_uncorrected_.insert(event.host);
-  } else if (text.starts_with("event severity: ")) {
-    reporting_uncorrected_.erase(event.host);
-  } else if (text.starts_with("device_id: ")) {
-    event.device = pci_named(after(text, ": "));
-    event.sign = reporting_uncorrected_.contains(event.host) ? Sign::pcie_uncorrected : Sign::pcie_corrected;
+  if (text.starts_with("event severity: ")) {
+    const bool corrected = !has(text, ": fatal") && !has(text, ": recoverable");
+    report_is_corrected_[event.host] = corrected;
+    event.kind = corrected ? EventKind::warning : EventKind::hardware_error;
+    return true;
   }
-  return !event.device.empty();
+  const auto corrected = report_is_corrected_.find(event.host);
+  if (text.starts_with("device_id: ")) {
+    event.device = pci_named(after(text, ": "));
+    event.kind = corrected == report_is_corrected_.end() || corrected->second ? EventKind::pcie_corrected
+                                                                              : EventKind::pcie_uncorrected;
+    return !event.device.empty();
+  }
+  event.kind = EventKind::hardware_error;  // a report whose start is missing
+  return corrected == report_is_corrected_.end() && !has(text, "from APEI") && !has(text, " corrected");
 }
 
-void KernelLines::note_boot(const std::string& host) {
+std::optional<std::size_t> KernelLines::unexplained_error(const LogLine& line, const ErrorWords& words,
+                                                          const std::string& host) const {
+  if (shutting_down_.contains(host)) {
+    return std::nullopt;
+  }
+  // Every boot probes for much that is absent, and the adapter's driver asks the firmware for what it may lack.
+  const bool booting = is_booting(line, host);
+  const auto error = words.marked ? words.marked : words.error;
+  if (is_from_cluster_driver(line.prefix()) && !(booting && has(line.prefix(), "mlx5_cmd_"))) {
+    return error ? error : words.failed;
+  }
+  return booting ? std::nullopt : error;
+}
+
+bool KernelLines::is_booting(const LogLine& line, const std::string& host) const {
+  if (const auto since_boot = uptime(line.prefix())) {
+    return *since_boot < bring_up_time;
+  }
+  const auto booted = boot_times_.find(host);
+  const auto time = wall_time(line.prefix());
+  return time && booted != boot_times_.end() && *time >= booted->second && *time - booted->second < bring_up_time;
+}
+
+void KernelLines::note_boot(const LogLine& line, const std::string& host) {
+  if (const auto time = wall_time(line.prefix())) {
+    boot_times_[host] = *time;
+  }
   shutting_down_.erase(host);
   for (auto port = ports_trained_.lower_bound({host, ""}); port != ports_trained_.end() && port->first == host;) {
     port = ports_trained_.erase(port);
@@ -147,22 +179,17 @@ void KernelLines::read_adapter_message(const LogLine& line, const std::string& h
   if (const std::string pci = pci_named(address); !pci.empty() && !address.ends_with(':') && is_interface_name(name)) {
     keeper_.place_interface(host, name, pci);
   }
-  if (const auto time = has(rest, "firmware version") ? wall_time(line.prefix()) : std::nullopt) {
-    driver_loaded_[host] = *time;
-    note_boot(host);
+  if (has(rest, "firmware version") && wall_time(line.prefix())) {
+    note_boot(line, host);
   }
 }
 
 bool KernelLines::read_port_change(const LogLine& line, LogEvent& event) {
   const std::string_view text = line.message();
   const std::string_view prefix = line.prefix();
-  if (text.starts_with(": port ")) {  // "NET/IB : mlx5_0:1 Got async event : port error"
-    const std::string_view port = until(after(after(prefix, "NET/IB"), ": "), " ");
-    event.device = has(port, ":") && is_interface_name(until(port, ":")) && leading_number(after(port, ":"))
-                       ? std::string(until(port, ":")) + ":" + std::to_string(*leading_number(after(port, ":")))
-                       : "";
+  if (text.starts_with("port ")) {  // a library's asynchronous event
     event.detail = "rdma";
-    return has(prefix, "async");
+    return true;
   }
   const std::string_view of_driver = after_rdma_driver(prefix);
   if (!of_driver.empty()) {
@@ -178,6 +205,7 @@ bool KernelLines::read_port_change(const LogLine& line, LogEvent& event) {
   if (const std::size_t at = prefix.rfind(": Port: "); at != std::string_view::npos) {  // "mlx5_0: Port: 1 Link DOWN"
     name = last_word(prefix.substr(0, at));
     event.device = std::string(name) + ":" + std::to_string(leading_number(prefix.substr(at + 7)).value_or(1));
+    event.device_is_adapter = true;
     event.detail = "rdma";
     event.number = 2;
   } else {
@@ -194,7 +222,7 @@ bool KernelLines::read_port_change(const LogLine& line, LogEvent& event) {
 
 /// A driver reports "down" when it opens a port that has not trained yet, and when it closes one.
 bool KernelLines::is_planned(const LogLine& line, const LogEvent& event) {
-  if (event.sign == Sign::port_up) {
+  if (event.kind == EventKind::port_up) {
     if (ports_trained_.size() < most_ports_followed) {
       ports_trained_.emplace(event.host, event.device);
     }
@@ -203,22 +231,14 @@ bool KernelLines::is_planned(const LogLine& line, const LogEvent& event) {
   if (shutting_down_.contains(event.host)) {
     return true;
   }
-  if (ports_trained_.contains({event.host, event.device})) {
-    return false;
-  }
-  if (const auto since_boot = uptime(line.prefix())) {
-    return *since_boot < bring_up_time;
-  }
-  const auto loaded = driver_loaded_.find(event.host);
-  const auto time = wall_time(line.prefix());
-  return time && loaded != driver_loaded_.end() && *time >= loaded->second && *time - loaded->second < bring_up_time;
+  return !ports_trained_.contains({event.host, event.device}) && is_booting(line, event.host);
 }
 
 void KernelLines::open_crash(const LogLine& line, LogEvent event) {
   OpenCrash& crash = crashes_[event.host];
   if (crash.event != nullptr && line.number <= crash.last_line) {
     // An oops has several headlines, and may end in a panic.
-    crash.event->sign = event.sign == Sign::kernel_crash ? event.sign : crash.event->sign;
+    crash.event->kind = event.kind == EventKind::kernel_crash ? event.kind : crash.event->kind;
     return;
   }
   crash.crashes = std::min(crash.crashes + 1, most_crashes_of_a_host);
@@ -234,14 +254,21 @@ void KernelLines::open_crash(const LogLine& line, LogEvent event) {
 void KernelLines::read_trace_line(const LogLine& line, const std::string& host) {
   const auto found = crashes_.find(host);
   const std::size_t offset = line.text.find("+0x");
-  if (found == crashes_.end() || found->second.frames == most_trace_frames || offset == std::string_view::npos) {
+  if (found == crashes_.end() || found->second.event == nullptr || offset == std::string_view::npos) {
     return;
   }
   const std::string_view before = line.text.substr(0, offset);
-  const std::size_t start = before.find_last_of(" :]") + 1;
+  const std::size_t start = before.find_last_of(" :](") + 1;
   const std::string_view function = before.substr(start, longest_kernel_name);
   OpenCrash& crash = found->second;
-  if (!before.substr(0, start).ends_with("? ") && !is_common_frame(function) && !has(crash.event->detail, function)) {
+  if (before.substr(0, start).ends_with("? ")) {
+    return;  // left on the stack by an earlier call
+  }
+  if (crash.event->kind == EventKind::hung_task && is_storage_frame(line.text.substr(start, 2 * longest_kernel_name))) {
+    crash.event->kind = EventKind::storage_hung;
+    crash.event->meaning = "a process was blocked in the file system";
+  }
+  if (crash.frames < most_trace_frames && !is_common_frame(function) && !has(crash.event->detail, function)) {
     crash.event->detail += (crash.frames++ == 0 ? " in " : " < ") + std::string(function);
   }
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 
+#include "support/text.hpp"
 #include "triage/line_text.hpp"
 
 namespace fabric_probe::logs {
@@ -31,7 +32,7 @@ bool names_a_host(std::string_view word) {
 }
 
 /// `before` ends in "host:pid:tid ".
-std::optional<NcclTag> tag_ending(std::string_view before) {
+std::optional<ProcessTag> tag_ending(std::string_view before) {
   if (!drop_last(before, ' ') || take_last(before, is_digit).empty() || !drop_last(before, ':')) {
     return std::nullopt;
   }
@@ -50,7 +51,40 @@ std::optional<NcclTag> tag_ending(std::string_view before) {
   if (is_clock || !names_a_host(host)) {
     return std::nullopt;
   }
-  return NcclTag{host, static_cast<std::uint64_t>(leading_number(pid).value_or(0))};
+  return ProcessTag{host, static_cast<std::uint64_t>(leading_number(pid).value_or(0))};
+}
+
+/// `inside` follows an opening bracket. Loggers write "[file.py:57]" and "[file.py:57:function]" there too.
+std::optional<ProcessTag> bracketed_tag(std::string_view inside) {
+  constexpr std::size_t open_mpi_pid_digits = 5;
+  const std::string_view host = until(inside, ":] ");
+  const std::string_view rest = until(inside.substr(host.size()), "]");
+  if (!rest.starts_with(':') || host.size() + rest.size() == inside.size() || !names_a_host(host)) {
+    return std::nullopt;
+  }
+  const std::string_view pid = until(rest.substr(1), " :");
+  const std::string_view thread = until(after(rest.substr(1), ":"), ":");
+  const auto source_endings = {".py", ".c", ".cc", ".cpp", ".cu", ".h", ".hpp", ".go", ".rs"};
+  const bool is_tag =
+      thread.empty() ? pid.size() >= open_mpi_pid_digits : thread.size() == 1 || std::ranges::all_of(thread, is_digit);
+  if (!is_tag || pid.empty() || !std::ranges::all_of(pid, is_digit) ||
+      wall_time(inside.substr(0, host.size() + rest.size())) ||
+      std::ranges::any_of(source_endings, [&](const char* ending) { return host.ends_with(ending); })) {
+    return std::nullopt;
+  }
+  return ProcessTag{host, static_cast<std::uint64_t>(leading_number(pid).value_or(0))};
+}
+
+/// The time of "6,2101,150000100,-;", in microseconds.
+std::optional<std::uint64_t> kmsg_time(std::string_view line) {
+  constexpr std::size_t longest_header = 80;
+  if (line.empty() || !is_digit(line[0]) || !has(line.substr(0, 4), ",") || !has(line.substr(0, longest_header), ";")) {
+    return std::nullopt;
+  }
+  const std::vector<std::string_view> fields = split(until(line, ";"), ',');
+  const bool valid = fields.size() >= 3 && parse_unsigned(fields[0]) && parse_unsigned(fields[1]) &&
+                     (fields.size() == 3 || fields[3].size() == 1);
+  return valid ? parse_unsigned(fields[2]) : std::nullopt;
 }
 
 /// Of the first "12:34:56".
@@ -85,8 +119,13 @@ std::optional<std::chrono::month_day> date_ending(std::string_view date) {
   return found.ok() ? std::optional(found) : std::nullopt;
 }
 
-/// The word before "kernel:" or "name[pid]:", where a time stands before that.
-std::string_view syslog_host(std::string_view prefix) {
+struct SyslogHeader {
+  std::string_view host;
+  std::string_view program;
+};
+
+/// "n1 kernel:" or "n1 name[pid]:", where a time stands before that.
+SyslogHeader syslog_header(std::string_view prefix) {
   for (std::size_t colon = prefix.find(": "); colon != std::string_view::npos; colon = prefix.find(": ", colon + 1)) {
     std::string_view before = prefix.substr(0, colon);
     const bool has_pid = drop_last(before, ']') && !take_last(before, is_digit).empty() && drop_last(before, '[');
@@ -97,7 +136,7 @@ std::string_view syslog_host(std::string_view prefix) {
     }
     const std::string_view host = take_last(before, is_host_character);
     if (before.ends_with(' ') && names_a_host(host) && (wall_time(before) || uptime(before))) {
-      return host;
+      return {host, program};
     }
   }
   return {};
@@ -105,7 +144,7 @@ std::string_view syslog_host(std::string_view prefix) {
 
 }  // namespace
 
-std::optional<NcclTag> nccl_tag(std::string_view prefix) {
+std::optional<ProcessTag> process_tag(std::string_view prefix) {
   for (std::size_t bracket = prefix.rfind('['); bracket != std::string_view::npos; bracket = prefix.rfind('[')) {
     const std::string_view inside = prefix.substr(bracket + 1);
     prefix = prefix.substr(0, bracket);
@@ -114,14 +153,17 @@ std::optional<NcclTag> nccl_tag(std::string_view prefix) {
       return tag;
     }
     if (const std::string_view host = until(inside, ":]"); inside.substr(host.size()).starts_with(":pid=")) {
-      return names_a_host(host) ? std::optional(NcclTag{host}) : std::nullopt;
+      return names_a_host(host) ? std::optional(ProcessTag{host}) : std::nullopt;
+    }
+    if (const auto tag = bracketed_tag(inside)) {
+      return tag;
     }
   }
   return std::nullopt;
 }
 
 std::string_view logger_host(std::string_view prefix) {
-  if (const std::string_view host = syslog_host(prefix); !host.empty()) {
+  if (const std::string_view host = syslog_header(prefix).host; !host.empty()) {
     return host;
   }
   if (const std::string_view host = until(after(prefix, "slurmstepd-"), ":"); names_a_host(host)) {
@@ -164,6 +206,9 @@ std::optional<LogTime> wall_time(std::string_view prefix) {
 }
 
 std::optional<Seconds> uptime(std::string_view prefix) {
+  if (const auto microseconds = kmsg_time(prefix)) {
+    return Seconds(static_cast<double>(*microseconds) / 1e6);
+  }
   const std::string_view inside = until(after(prefix, "["), "]");
   const std::string_view fraction = after(inside, ".");
   const auto whole = leading_number(inside);
@@ -171,6 +216,64 @@ std::optional<Seconds> uptime(std::string_view prefix) {
     return std::nullopt;
   }
   return Seconds(*whole);
+}
+
+bool is_kernel_line(std::string_view line) {
+  constexpr std::size_t longest_header = 160;
+  constexpr std::string_view readable_stamp = "[Fri Aug 30 11:11:22 2024]";
+  constexpr std::string_view iso_stamp = "2024-08-30T11:11:22,123456+00:00";
+  line = line.substr(0, longest_header);
+  if (line.starts_with("kern  :") || has(line, " kernel: ") || kmsg_time(line)) {
+    return true;
+  }
+  if (const std::string_view word = until(line, " "); word.size() == iso_stamp.size() && has(word, ",")) {
+    return wall_time(word).has_value();
+  }
+  // After the priority of `dmesg -r`, or the host's name from pdsh.
+  const std::size_t bracket = line.find('[');
+  const std::string_view lead = line.substr(0, bracket);
+  if (bracket == std::string_view::npos ||
+      !(lead.empty() || lead.starts_with('<') || logger_host(line) == until(lead, ":"))) {
+    return false;
+  }
+  const std::string_view stamp = line.substr(bracket, until(line.substr(bracket, 32), "]").size() + 1);
+  return stamp.size() == readable_stamp.size() && is_letter(stamp[1]) ? wall_time(stamp).has_value()
+                                                                      : after(stamp, ".").size() == 7 && uptime(stamp);
+}
+
+bool has_critical_priority(std::string_view line) {
+  return line.starts_with("kern  :") ? line.substr(7).starts_with("crit") || line.substr(7).starts_with("alert") ||
+                                           line.substr(7).starts_with("emerg")
+                                     : line.size() > 1 && line[0] <= '2' && line[1] == ',' && kmsg_time(line);
+}
+
+std::string_view syslog_program(std::string_view prefix) {
+  return syslog_header(prefix).program;
+}
+
+std::optional<GlogLevel> glog_level(std::string_view line) {
+  constexpr std::size_t longest_lead = 96;
+  const std::size_t end = std::min(line.size(), longest_lead);
+  for (std::size_t at = 0; at < end; ++at) {
+    const char letter = line[at];
+    if (letter != 'E' && letter != 'F' && letter != 'W' && letter != 'I') {
+      continue;
+    }
+    const std::string_view before = line.substr(0, at);
+    const std::string_view rest = line.substr(at + 1, 2 * longest_lead);
+    if ((at > 0 && is_host_character(before.back())) || rest.empty() || (rest[0] != ' ' && !is_digit(rest[0]))) {
+      continue;
+    }
+    const std::string_view date = until(rest, " ");
+    const std::string_view next = until(after(rest, " "), " ");
+    const bool is_header =
+        date.empty() ? has(next, ":") && next.ends_with(']')
+                     : date.size() >= 3 && std::ranges::all_of(date, is_digit) && std::ranges::count(next, ':') == 2;
+    if (is_header) {
+      return GlogLevel{letter, at + 1 + (rest.find(']') + 1)};
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace fabric_probe::logs

@@ -11,15 +11,15 @@
 
 namespace fabric_probe::logs {
 
-/// "n1:57:59 [0]".
-struct NcclTag {
+/// NCCL's "n1:57:59 [0]", UCX's "[n1:57:0:59]" or Open MPI's "[n1:00057]".
+struct ProcessTag {
   std::string_view host;
   std::uint64_t pid = 0;
   std::optional<int> gpu;
 };
 
 /// The last one in the prefix.
-std::optional<NcclTag> nccl_tag(std::string_view prefix);
+std::optional<ProcessTag> process_tag(std::string_view prefix);
 
 /// From syslog, the journal, slurmstepd, or pdsh before a bracket.
 std::string_view logger_host(std::string_view prefix);
@@ -33,7 +33,23 @@ std::optional<int> torch_rank(std::string_view prefix);
 /// ISO 8601, syslog, `dmesg -T` or glog.
 std::optional<LogTime> wall_time(std::string_view prefix);
 
-/// The kernel's "[  12.345678]".
+/// The kernel's "[  12.345678]", or the microseconds of a /dev/kmsg record.
 std::optional<Seconds> uptime(std::string_view prefix);
+
+/// Whether the line starts as those of dmesg, /dev/kmsg or syslog's kernel facility do.
+bool is_kernel_line(std::string_view line);
+
+/// Whether /dev/kmsg or `dmesg -x` gives a kernel line the priority crit, alert or emerg.
+bool has_critical_priority(std::string_view line);
+
+/// The program that wrote a syslog line; empty for other lines.
+std::string_view syslog_program(std::string_view prefix);
+
+/// "E0626 06:14:00", "[E626 06:14:00", "[E file.cpp:1]" or "06:14:00.1: E file.cc:1]".
+struct GlogLevel {
+  char letter = 'I';
+  std::size_t message_at = 0;
+};
+std::optional<GlogLevel> glog_level(std::string_view line);
 
 }  // namespace fabric_probe::logs

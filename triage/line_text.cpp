@@ -24,7 +24,7 @@ std::string_view until(std::string_view text, std::string_view stops) {
 
 std::string_view last_word(std::string_view text) {
   text = text.substr(0, text.find_last_not_of(": ") + 1);
-  return text.substr(text.rfind(' ') + 1);
+  return text.substr(text.find_last_of(" ;") + 1);  // /dev/kmsg ends its prefix with a semicolon
 }
 
 std::optional<int> leading_number(std::string_view text) {
@@ -49,8 +49,16 @@ bool is_plain_name(std::string_view text) {
          std::ranges::all_of(text, is_host_character);
 }
 
+std::string lid_key(int lid) {
+  return "LID " + std::to_string(lid);
+}
+
+bool is_lid(std::string_view key) {
+  return key.starts_with("LID ");
+}
+
 bool is_address(std::string_view text) {
-  return has(text, ":") ||
+  return has(text, ":") || is_lid(text) ||
          (has(text, ".") && std::ranges::all_of(text, [](char letter) { return is_digit(letter) || letter == '.'; }));
 }
 

@@ -27,14 +27,18 @@ constexpr bool has(std::string_view text, std::string_view part) {
 std::string_view after(std::string_view text, std::string_view marker);
 /// Up to the first of these characters.
 std::string_view until(std::string_view text, std::string_view stops);
-/// The last blank-separated word, without a closing colon.
+/// The last word, without a closing colon.
 std::string_view last_word(std::string_view text);
 /// The digits that the text starts with, blanks aside; absent beyond nine.
 std::optional<int> leading_number(std::string_view text);
 
 /// Could be a host's name, and is safe in a command line.
 bool is_plain_name(std::string_view text);
+/// An IP address, a GID or a LID.
 bool is_address(std::string_view text);
+/// "LID 77".
+std::string lid_key(int lid);
+bool is_lid(std::string_view key);
 /// Without its domain.
 std::string_view short_host_name(std::string_view name);
 /// The same for every way of writing one host's name.

@@ -17,7 +17,7 @@
 namespace fabric_probe::logs {
 
 /// What a line shows. The comments say what `LogEvent::number` holds.
-enum class Sign {
+enum class EventKind {
   completion_error,  // the completion status
   registration_failed,
   memlock_limit,
@@ -31,25 +31,45 @@ enum class Sign {
   pcie_corrected,  // likewise
   pcie_uncorrected,
   adapter_failed,
+  module_error,
+  overheating,
+  slot_power_low,
   xid,  // its number
   gpu_hardware_error,
   gpu_program_error,
+  fabric_manager_error,
   gpu_memory_full,
   host_memory_full,
+  shared_memory_full,
+  disk_full,
+  storage_hung,
+  storage_failed,
   kernel_crash,  // counts a host's crashes
   kernel_lockup,
+  hung_task,
+  hardware_error,  // of no kind above
   node_failure,
   process_killed,
   process_failed,
+  process_unresponsive,
   cancelled,
-  timeout,  // the collective's sequence number
+  timeout,           // the collective's sequence number
+  gpu_wait_timeout,  // a GPU kernel gave up waiting for another rank, and trapped
+  rank_missing,
+  operation_count,  // in a RAS report, where it differs between ranks
+  collective_mismatch,
   peer_closed,
+  network_error,
   job_error,
+  // For the rest, a hash of the wording.
+  stated_cause,
+  unexplained_error,
   traceback,
-  other_warning,  // a hash of its wording
+  warning,
 };
-inline constexpr std::size_t sign_count = static_cast<std::size_t>(Sign::other_warning) + 1;
+inline constexpr std::size_t event_kind_count = static_cast<std::size_t>(EventKind::warning) + 1;
 
+inline constexpr int status_local_protection = 4;
 inline constexpr int status_flushed = 5;
 inline constexpr int status_retries_exceeded = 12;
 
@@ -64,18 +84,31 @@ using LogTime = Seconds;
 
 /// All the lines that say the same thing about the same parties. Empty strings are unknown.
 struct LogEvent {
-  Sign sign = Sign::other_warning;
+  EventKind kind = EventKind::warning;
   std::string host;   // a key of LogFacts::hosts
   std::string label;  // the launcher's prefix
   std::optional<int> rank;
   std::optional<int> gpu;
   std::string device;  // "mlx5_0", "mlx5_0:1", "ib6", or the PCI address of a GPU or bridge
-  std::string peer;    // an address or a name
+  bool device_is_adapter = false;
+  std::string peer;  // an address, a LID or a name
+  std::string peer_device;
   std::string local_gid;
   std::string remote_gid;
-  std::string detail;  // the error's own words; for a crash, its call trace too
+  std::string detail;        // the error's own words; for a crash, its call trace too
+  std::string message;       // the quote without its prefix
+  std::string_view meaning;  // from the table of formats
   std::int64_t number = 0;
-  Quote quote;  // the first
+  int vendor_error = 0;
+  std::vector<int> ranks;  // those that the line is about
+  bool from_kernel = false;
+  bool from_nccl = false;   // an "NCCL WARN" line
+  bool stated = false;      // PyTorch gives it as NCCL's last error
+  bool is_failure = false;  // of a warning: worded as one, or NCCL returned an error after it
+  bool handled = false;     // the program says that it caught it
+  bool at_boot = false;
+  Quote quote;                  // the first
+  std::uint64_t last_line = 0;  // in the same file
   std::uint64_t count = 1;
   std::vector<LogTime> times;  // the latest few
 };
@@ -92,6 +125,8 @@ struct HostFacts {
   std::string gid_index_setting;
   std::string kernel;
   std::vector<std::uint64_t> pids;  // the first few
+  std::size_t last_init_file = 0;   // where NCCL last completed a communicator
+  std::uint64_t last_init_line = 0;
 };
 
 struct RankPlace {
@@ -116,6 +151,7 @@ struct LogFile {
   std::string name;
   bool named_by_user = true;  // rather than found in a folder
   std::uint64_t lines = 0;
+  std::uint64_t last_progress_line = 0;  // a training step, or a benchmark's result
   bool recognised = false;
   std::set<std::string> hosts;  // the first two that announce themselves in it
   std::string damage;           // why its end could not be read

@@ -1,14 +1,18 @@
 #include "triage/log_reader.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "support/text.hpp"
+#include "triage/error_words.hpp"
+#include "triage/formats/fields.hpp"
+#include "triage/formats/line_format.hpp"
 #include "triage/job_lines.hpp"
 #include "triage/kernel_lines.hpp"
 #include "triage/line_prefix.hpp"
 #include "triage/line_splitter.hpp"
 #include "triage/line_text.hpp"
-#include "triage/phrases.hpp"
+#include "triage/open_messages.hpp"
 #include "triage/step_rows.hpp"
 
 namespace fabric_probe::logs {
@@ -17,17 +21,33 @@ namespace {
 constexpr std::uint64_t most_lines_before_header = 200;
 constexpr std::size_t most_pids_of_a_host = 16;
 constexpr std::size_t longest_logger_prefix = 160;
+constexpr std::uint64_t most_lines_to_error_trace = 20;
+constexpr std::uint64_t longest_traceback_lines = 60;
+
+bool is_named_like_a_log(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return has(name, ".log") || has(name, ".out") || has(name, ".err") || has(name, "stderr") || has(name, "stdout");
+}
+
+/// The errors of a machine's other services are not the job's.
+bool is_job_service(std::string_view program) {
+  return has(program, "fabricmanager") || program.starts_with("python") || program == "torchrun";
+}
 
 }  // namespace
 
 class LogReader::OpenFile {
  public:
-  explicit OpenFile(FactKeeper& keeper) : keeper_(keeper), kernel_(keeper) {}
+  explicit OpenFile(FactKeeper& keeper) : keeper_(keeper), kernel_(keeper), open_(keeper) {}
 
   void feed(std::string_view bytes) { splitter_.feed(bytes); }
 
   void finish() {
     splitter_.finish();
+    open_.finish();
+    // Folders hold source code and notes too, which speak of errors.
+    LogFile& file = keeper_.file();
+    file.recognised = file.recognised || (any_error_ && (file.named_by_user || is_named_like_a_log(file.name)));
     if (steps_) {
       steps_->finish();
     } else if (bad_header_ && !keeper_.file().recognised) {
@@ -37,7 +57,7 @@ class LogReader::OpenFile {
 
  private:
   void read_line(std::string_view text, std::uint64_t number) {
-    keeper_.file().lines = number;
+    previous_line_ = std::exchange(keeper_.file().lines, number);
     if (steps_) {
       steps_->read({text, 0, number});
       return;
@@ -45,12 +65,12 @@ class LogReader::OpenFile {
     if (++pieces_ <= most_lines_before_header && opens_step_table({text, 0, number})) {
       return;
     }
-    PhraseMatch match = match_phrases(text);
+    FormatMatch match = match_format(text);
     while (match.next_nccl_at) {
       const std::size_t end = glued_message_start(text, match);
-      read_message(text.substr(0, end), match_phrases(text.substr(0, end)), number);
+      read_message(text.substr(0, end), match_format(text.substr(0, end)), number);
       text.remove_prefix(end);
-      match = match_phrases(text);
+      match = match_format(text);
     }
     read_message(text, match, number);
   }
@@ -66,14 +86,14 @@ class LogReader::OpenFile {
     return steps_.has_value();
   }
 
-  std::size_t glued_message_start(std::string_view text, const PhraseMatch& match) {
+  std::size_t glued_message_start(std::string_view text, const FormatMatch& match) {
     const auto tag = unglued_tag(text.substr(*match.nccl_at + 1, *match.next_nccl_at - *match.nccl_at - 1));
     return tag ? static_cast<std::size_t>(tag->host.data() - text.data()) : *match.next_nccl_at;
   }
 
   /// Where other output runs into a host's name, the process id tells which known host ends it.
-  std::optional<NcclTag> unglued_tag(std::string_view prefix) {
-    auto tag = nccl_tag(prefix);
+  std::optional<ProcessTag> unglued_tag(std::string_view prefix) {
+    auto tag = process_tag(prefix);
     if (!tag || keeper_.known_host(tag->host) != nullptr) {
       return tag;
     }
@@ -88,7 +108,7 @@ class LogReader::OpenFile {
     return tag;
   }
 
-  HostFacts* tagged_host(const std::optional<NcclTag>& tag) {
+  HostFacts* tagged_host(const std::optional<ProcessTag>& tag) {
     HostFacts* const host = tag ? keeper_.job_host(tag->host) : nullptr;
     if (host != nullptr && host->pids.size() < most_pids_of_a_host && std::ranges::count(host->pids, tag->pid) == 0) {
       host->pids.push_back(tag->pid);
@@ -106,47 +126,51 @@ class LogReader::OpenFile {
     return host_key(host->name);
   }
 
-  void read_message(std::string_view text, const PhraseMatch& match, std::uint64_t number) {
+  void read_message(std::string_view text, const FormatMatch& match, std::uint64_t number) {
     if (kernel_.awaits_trace(number) && has(text, "+0x")) {
       kernel_.read_trace_line({text, 0, number}, logging_host(text));
     }
-    bool& recognised = keeper_.file().recognised;
-    if (match.phrase == nullptr) {
-      recognised = recognised || (text.starts_with('[') && is_dmesg_line(text));
+    const LogLine line{text, match.at, number};
+    const bool is_nccl_info = match.nccl_at && text.substr(*match.nccl_at).starts_with("NCCL INFO");
+    if (is_nccl_info) {
+      read_nccl_info_line(line, match);
       return;
     }
-    const Phrase& phrase = *match.phrase;
-    const LogLine line{text, match.at, number};
-    if (match.nccl_at && text.substr(*match.nccl_at).starts_with("NCCL INFO")) {
-      recognised = true;
-      const LogLine info{text, *match.nccl_at, number};
-      const auto tag = unglued_tag(info.prefix());
-      if (HostFacts* const host = tagged_host(tag)) {
-        read_nccl_info(keeper_, info, *host, tag->gpu);
-      }
-      if (phrase.topic == Topic::failure && match.at > info.at && has(line.prefix(), "[rank")) {
-        // Another process's error, glued on.
-        const std::size_t start = text.rfind("[rank", match.at);
-        read_failure({text.substr(start), match.at - start, number}, phrase.sign);
-      }
-    } else if (phrase.topic == Topic::failure || phrase.topic == Topic::nccl_failure ||
-               phrase.topic == Topic::nccl_warning) {
-      recognised = recognised || match.nccl_at.has_value();
-      read_failure(line, phrase.sign);
-    } else {
-      recognised = true;
-      read_description(line, phrase);
+    const auto cause_at = open_.awaits_cause() ? open_.take_cause(line) : std::nullopt;
+    if (match.format != nullptr && reports_failure(*match.format, line)) {
+      read_failure(line, *match.format, {.from_nccl = match.nccl_at.has_value(), .stated = cause_at.has_value()});
+    } else if (cause_at) {
+      read_unknown_error({text, *cause_at, number}, {.kind = EventKind::stated_cause, .stated = true});
+    } else if (match.format == nullptr || !read_description(line, *match.format)) {
+      read_unknown_line(text, number);
     }
   }
 
-  static bool is_dmesg_line(std::string_view text) {
-    const std::string_view stamp = text.substr(0, until(text.substr(0, 32), "]").size() + 1);
-    const bool readable = stamp.size() == std::string_view("[Fri Aug 30 11:11:22 2024]").size() && is_letter(stamp[1]);
-    return readable ? wall_time(stamp).has_value() : after(stamp, ".").size() == 7 && uptime(stamp);
+  static bool reports_failure(const LineFormat& format, const LogLine& line) {
+    return format.topic == Topic::failure || format.topic == Topic::nccl_failure ||
+           format.topic == Topic::nccl_warning || format.topic == Topic::provisional_error ||
+           (format.topic == Topic::failure_at_error && !is_below_error_level(line.prefix()));
   }
 
-  void read_failure(const LogLine& line, Sign sign) {
-    LogEvent event{.sign = sign};
+  void read_nccl_info_line(const LogLine& line, const FormatMatch& match) {
+    keeper_.file().recognised = true;
+    const LogLine info{line.text, *match.nccl_at, line.number};
+    const auto tag = unglued_tag(info.prefix());
+    if (HostFacts* const host = tagged_host(tag)) {
+      read_nccl_info(keeper_, info, *host, tag->gpu);
+      if (last_nccl_warning_ != nullptr && line.number <= last_nccl_warning_->last_line + most_lines_to_error_trace &&
+          keeper_.known_host(last_nccl_warning_->host) == host && is_nccl_error_trace(info)) {
+        last_nccl_warning_->is_failure = true;
+      }
+    }
+    if (match.format->topic == Topic::failure && line.at > info.at && has(line.prefix(), "[rank")) {
+      // Another process's error, glued on.
+      const std::size_t start = line.text.rfind("[rank", line.at);
+      read_failure({line.text.substr(start), line.at - start, line.number}, *match.format, {});
+    }
+  }
+
+  void place_writer(const LogLine& line, LogEvent& event) {
     const std::string_view prefix = line.prefix();
     const auto tag = unglued_tag(prefix);
     if (const HostFacts* const host = tagged_host(tag)) {
@@ -159,37 +183,142 @@ class LogReader::OpenFile {
       event.host = logging_host(line.text.substr(line.at - prefix.size(), prefix.size() + 2));
       event.label = event.host.empty() ? launcher_label(prefix) : "";
       event.rank = torch_rank(prefix);
-    }
-    if (KernelLines::reads(sign)) {
-      keeper_.file().recognised = true;
-      kernel_.read_failure(line, std::move(event));
-    } else if (read_job_failure(keeper_, line, event)) {
-      // A Python traceback alone is no sign that this is a job's log, let alone a healthy one.
-      keeper_.file().recognised = keeper_.file().recognised || sign != Sign::traceback;
-      keeper_.add(std::move(event), line);
+      event.from_kernel = is_kernel_line(line.text);
     }
   }
 
-  void read_description(const LogLine& line, const Phrase& phrase) {
-    const std::string_view value = line.message().substr(phrase.text.size());
-    if (phrase.topic == Topic::benchmark_rank) {
-      place_rank(leading_number(after(line.prefix(), "Rank")), until(trim(after(value, " on ")), " "));
-    } else if (phrase.topic == Topic::report_host) {
-      const HostFacts* const host = keeper_.job_host(until(value, " "));
-      report_host_ = host != nullptr ? host_key(host->name) : "";
-    } else if (phrase.topic == Topic::report_rank) {
-      place_rank(leading_number(value), report_host_);
-    } else if (phrase.topic != Topic::job_log) {
-      const std::string host = logging_host(line.text);
-      if (phrase.topic == Topic::adapter_message) {
-        kernel_.read_adapter_message(line, host);
-      } else if (phrase.topic == Topic::shutdown) {
-        kernel_.note_shutdown(host);
-      } else if (phrase.topic == Topic::kernel_version) {
-        kernel_.note_boot(host);
-        if (HostFacts* const known = keeper_.host(host)) {
-          known->kernel = until(value.substr(0, 64), " ");
-        }
+  void read_failure(const LogLine& line, const LineFormat& format, LogEvent event) {
+    event.kind = format.kind;
+    event.meaning = format.details.meaning;
+    event.number = format.details.status;
+    if (event.kind != EventKind::node_failure) {  // whose writer is not the lost node
+      place_writer(line, event);
+    }
+    read_fields(keeper_, format, line, event);
+    // These words alone do not show that the file is a job's log.
+    const bool is_general = event.kind == EventKind::traceback || event.kind == EventKind::unexplained_error;
+    any_error_ = any_error_ || event.kind == EventKind::unexplained_error;
+    bool& recognised = keeper_.file().recognised;
+    recognised = recognised || event.from_nccl;
+    if (KernelLines::reads(event.kind)) {
+      recognised = true;
+      kernel_.read_failure(line, std::move(event));
+    } else if (read_job_failure(keeper_, line, event)) {
+      recognised = recognised || !is_general;
+      event.is_failure = (format.topic == Topic::nccl_warning || format.topic == Topic::provisional_error) &&
+                         is_worded_as_failure(line.message());
+      if (format.details.continues) {
+        open_.hold(std::move(event), line);
+      } else if (format.topic == Topic::nccl_warning) {
+        last_nccl_warning_ = keeper_.add(std::move(event), line);
+      } else if (event.kind != EventKind::traceback || line.number > ignored_exception_until_) {
+        keeper_.add(std::move(event), line);
+      }
+    } else if (event.kind == EventKind::timeout || event.kind == EventKind::job_error) {
+      read_unknown_line(line.text, line.number);  // it has a setting's words, but may be an error too
+    }
+  }
+
+  void read_unknown_error(const LogLine& line, LogEvent event) {
+    any_error_ = true;
+    place_writer(line, event);
+    read_job_failure(keeper_, line, event);
+    keeper_.add(std::move(event), line);
+  }
+
+  void read_unknown_line(std::string_view text, std::uint64_t number) {
+    LogFile& file = keeper_.file();
+    file.recognised = file.recognised || is_kernel_line(text);
+    const ErrorWords words = find_error_words(text);
+    if (words.progress && !words.marked) {
+      file.last_progress_line = number;
+    }
+    const auto first_word = words.marked ? words.marked : words.error ? words.error : words.failed;
+    if (!first_word) {
+      return;
+    }
+    const LogLine line{text, *first_word, number};
+    std::optional<std::size_t> at = words.marked;
+    if (is_kernel_line(text) || has(line.prefix(), "mlx5_core ") || has(line.prefix(), "NVRM: ")) {
+      at = kernel_.unexplained_error(line, words, logging_host(text));
+    } else if (const std::string_view program = syslog_program(line.prefix());
+               !program.empty() && !is_job_service(program)) {
+      return;
+    } else if (at && number <= std::exchange(ignored_exception_until_, 0)) {
+      return;
+    }
+    if (at) {
+      read_unknown_error({text, *at, number}, {.kind = EventKind::unexplained_error});
+    }
+  }
+
+  /// False where the line may yet report an error of no known format.
+  bool read_description(const LogLine& line, const LineFormat& format) {
+    const std::string_view value = line.message().substr(format.phrase.size());
+    LogFile& file = keeper_.file();
+    switch (format.topic) {
+      case Topic::failure_at_error:
+        return true;
+      case Topic::harmless:
+        file.recognised = file.recognised || has(line.prefix(), "NCCL WARN") || is_kernel_line(line.text);
+        return true;
+      case Topic::ignored_exception:
+        ignored_exception_until_ = line.number + longest_traceback_lines;
+        return true;
+      case Topic::continuation:
+        return open_.continue_message(format, line, previous_line_);
+      case Topic::stated_cause:
+        read_cause_heading(line, value);
+        return true;
+      case Topic::progress:
+        file.last_progress_line = line.number;
+        file.recognised = true;
+        return true;
+      case Topic::benchmark_rank:
+        place_rank(leading_number(after(line.prefix(), "Rank")), until(trim(after(value, " on ")), " "));
+        break;
+      case Topic::report_host: {
+        const HostFacts* const host = keeper_.job_host(until(value, " "));
+        report_host_ = host != nullptr ? host_key(host->name) : "";
+        break;
+      }
+      case Topic::report_rank:
+        place_rank(leading_number(value), report_host_);
+        break;
+      case Topic::job_log:
+        break;
+      default:
+        read_machine_description(line, format.topic, value);
+    }
+    file.recognised = true;
+    return false;
+  }
+
+  /// The exception's earlier lines may have been joined to "Last error:", or its cause.
+  void read_cause_heading(const LogLine& line, std::string_view cause) {
+    const std::string_view before = line.text.substr(0, line.at);
+    const FormatMatch earlier = match_format(before);
+    const bool is_joined = earlier.format != nullptr && reports_failure(*earlier.format, {before, earlier.at});
+    if (is_joined) {
+      read_failure({line.text, earlier.at, line.number}, *earlier.format, {});
+    }
+    if (trim(cause).empty()) {
+      open_.await_cause({line.text, is_joined ? 0 : line.at, line.number});
+    } else if (find_error_words(line.text).marked) {
+      read_unknown_error(line, {.kind = EventKind::stated_cause, .stated = true});
+    }
+  }
+
+  void read_machine_description(const LogLine& line, Topic topic, std::string_view value) {
+    const std::string host = logging_host(line.text);
+    if (topic == Topic::adapter_message) {
+      kernel_.read_adapter_message(line, host);
+    } else if (topic == Topic::shutdown) {
+      kernel_.note_shutdown(host);
+    } else if (topic == Topic::kernel_version) {
+      kernel_.note_boot(line, host);
+      if (HostFacts* const known = keeper_.host(host)) {
+        known->kernel = until(value.substr(0, 64), " ");
       }
     }
   }
@@ -202,6 +331,11 @@ class LogReader::OpenFile {
 
   FactKeeper& keeper_;
   KernelLines kernel_;
+  OpenMessages open_;
+  LogEvent* last_nccl_warning_ = nullptr;
+  std::uint64_t ignored_exception_until_ = 0;  // a line
+  std::uint64_t previous_line_ = 0;            // blank ones aside
+  bool any_error_ = false;
   std::optional<StepRows> steps_;
   std::optional<InputError> bad_header_;
   std::uint64_t pieces_ = 0;

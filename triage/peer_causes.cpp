@@ -5,6 +5,7 @@
 
 #include "support/text.hpp"
 #include "triage/common_ends.hpp"
+#include "triage/failure_patterns.hpp"
 #include "triage/line_text.hpp"
 #include "triage/stages.hpp"
 
@@ -14,18 +15,23 @@ namespace {
 constexpr std::size_t fewest_ends_failing_alike = 3;
 constexpr std::size_t most_causes_tried = 256;
 
+constexpr std::string_view cross_rail_advice =
+    "Where rails do not reach each other, keep traffic on its rail (NCCL_CROSS_NIC=0, or "
+    "MC_ENABLE_DEST_DEVICE_AFFINITY=1 for Mooncake), or add routes between them.";
+
 /// One way for two hosts to fail with each other.
 struct PeerFailure {
   FindingCode code = FindingCode::retries_exceeded;
   CauseClass cause_class = CauseClass::unknown;
-  std::string_view what;  // "Writes ran out of retries"
+  std::string_view what;  // "RDMA retries were exceeded"
   std::string_view advice;
 };
 
 constexpr PeerFailure exhausted_retries{
-    FindingCode::retries_exceeded, CauseClass::unknown, "Writes ran out of retries",
+    FindingCode::retries_exceeded, CauseClass::unknown, "RDMA retries were exceeded",
     "A bad link, a wrong MTU or GID and a dead process all look like this, so test before draining anything."};
-constexpr PeerFailure unresolved_gids{FindingCode::gid_mismatch, CauseClass::config, "The peer's GID did not answer",
+constexpr PeerFailure unresolved_gids{FindingCode::gid_mismatch, CauseClass::config,
+                                      "The peer's GID could not be resolved",
                                       "Check NCCL_IB_GID_INDEX and the rails' addresses and routes; where rails do not "
                                       "reach each other, set NCCL_CROSS_NIC=0."};
 constexpr PeerFailure refused_bootstrap{FindingCode::unreachable, CauseClass::config,
@@ -43,10 +49,10 @@ bool touches_port(const Cause& cause, const PortRef& end) {
 }
 
 bool accounts_for(const Job& job, const Cause& cause, const Clue& failure) {
-  if (cause.reach < Reach::process) {
+  if (cause.explains < Explains::process) {
     return false;
   }
-  if (touches_port(cause, failure.peer) || (cause.reach == Reach::ports && touches_port(cause, failure.own))) {
+  if (touches_port(cause, failure.peer) || (cause.explains == Explains::ports && touches_port(cause, failure.own))) {
     return true;
   }
   // An end that cannot be named may be the cause's host, unless that host's address is known to be another.
@@ -79,22 +85,6 @@ void give_cascades(Clues& failures, Causes& causes) {
       causes[index].aftermath.push_back(clue);
     }
   }
-}
-
-/// The port of the peer at the same place in NCCL's list, or on the same rail, as the reporter's.
-std::string facing_port(const Job& job, const Clue& clue) {
-  const std::vector<PortRef> own = job.cluster.ports_of(clue.own.host);
-  const std::vector<PortRef> theirs = job.cluster.ports_of(clue.peer.host);
-  const KnownPort* const port = job.cluster.port(clue.own);
-  if (!clue.peer.port.empty() || port == nullptr) {
-    return clue.peer.port;
-  }
-  for (const PortRef& candidate : theirs) {
-    if (port->rail && job.cluster.port(candidate)->rail == port->rail) {
-      return candidate.port;
-    }
-  }
-  return own.size() == theirs.size() ? theirs[std::ranges::find(own, clue.own) - own.begin()].port : "";
 }
 
 /// The host's ports that took part in the failures; an empty one where none is known.
@@ -131,7 +121,7 @@ void blame_end(const Job& job, const std::string& host, const Clues& failures, C
 }
 
 Cause start_peer_cause(const Job& job, const PeerFailure& kind, const Clues& failures) {
-  Cause cause = suspect_cause(kind.code, Scope::node, kind.cause_class, Reach::timeouts);
+  Cause cause = suspect_cause(kind.code, Scope::node, kind.cause_class, Explains::timeouts);
   cause.needs_probe = kind.code != FindingCode::unreachable;
   cause.finding.next_step = kind.advice;
   cite(job, cause, "cause", failures);
@@ -145,6 +135,14 @@ void note_silence(const Job& job, Cause& cause) {
     cause.finding.evidence.push_back(fmt::format("{} wrote no error", job.names(cause.hosts)));
     cause.finding.next_step += fmt::format(" Add the kernel log of {} to rule out a crash.", job.names(cause.hosts));
   }
+}
+
+std::string how_to_find_owner(const std::string& address) {
+  return is_lid(address)
+             ? fmt::format("The logs do not say whose LID that is: run `smpquery nodedesc {}`, or add --run.",
+                           after(address, " "))
+             : "The logs do not say whose address that is: look it up with `getent hosts`, or add --run, or rerun with "
+               "NCCL_DEBUG=INFO.";
 }
 
 /// Many ends at once are one finding, and the switch's where they have one in common.
@@ -170,13 +168,20 @@ Cause blame_common_ends(const Job& job, const PeerFailure& kind, std::span<const
   }
   std::erase_if(partners, [&](const std::string& partner) { return partner.empty() || names.contains(partner); });
   cause.finding.scope = ends.size() == 1 && cause.links.size() == 1 ? Scope::link : Scope::node;
-  cause.finding.summary = fmt::format("{} between {} and {} ({}): {} what the failures have in common.", kind.what,
-                                      job.names(names), count_of(partners.size(), "other host"), job.names(partners),
-                                      ends.size() == 1 ? job.names(names) + " is" : "the former are");
+  const bool all_placed = std::ranges::none_of(failures, [](const Clue* clue) { return clue->own.host.empty(); });
+  const std::string others = all_placed
+                                 ? fmt::format("{} ({})", count_of(partners.size(), "other host"), job.names(partners))
+                                 : "processes whose hosts the logs do not name";
+  cause.finding.summary =
+      fmt::format("{} between {} and {}: {} what the failures have in common.", kind.what, job.names(names), others,
+                  ends.size() == 1 ? job.names(names) + " is" : "the former are");
+  if (!all_placed) {
+    cause.finding.evidence.emplace_back("If those processes all ran on one host, that host may be at fault instead");
+  }
   if (cause.hosts.size() < names.size()) {
-    cause.finding.next_step +=
-        " The logs do not say whose address that is: look it up with `getent hosts`, or add --run, or rerun with "
-        "NCCL_DEBUG=INFO.";
+    const std::string& address =
+        *std::ranges::find_if(names, [&](const std::string& name) { return !cause.hosts.contains(name); });
+    cause.finding.next_step += " " + how_to_find_owner(address);
     for (const std::string& name : names) {
       if (is_address(name)) {
         cause.worth_probing.insert({name, ""});
@@ -225,10 +230,19 @@ Cause blame_no_end(const Job& job, const PeerFailure& kind, const Clues& failure
     cause.worth_probing.insert({clue->own, {clue->peer.host, facing_port(job, *clue)}});
   }
   std::erase_if(cause.worth_probing, [](const PortRef& port) { return port.host.empty(); });
+  for (const std::string& end : reporters.empty() ? ends : std::set<std::string>()) {
+    if (is_address(end)) {
+      cause.worth_probing.insert({end, ""});
+    }
+  }
   cause.finding.scope = ends.size() <= 2 ? Scope::path : Scope::fabric;
   cause.finding.summary =
       ends.size() == 2 && peers_named
           ? fmt::format("{} between {}. One pair cannot show which end is at fault.", kind.what, job.names(ends))
+      : reporters.empty() && ends.size() == 1
+          ? fmt::format(
+                "{} between {} and a host that the logs do not name. One pair cannot show which end is at fault.",
+                kind.what, job.names(ends))
           : fmt::format("{} on {}, and {}.", kind.what, job.names(reporters),
                         ends.size() > 2 && peers_named ? "the failures have no end in common"
                                                        : "the logs do not show which end is at fault");
@@ -239,17 +253,73 @@ Cause blame_no_end(const Job& job, const PeerFailure& kind, const Clues& failure
   return cause;
 }
 
+/// Where no single host is in every failure, or only one pair of hosts is, the ports and their places may tell more.
+std::optional<Cause> blame_pattern(const Job& job, const PeerFailure& kind, const Clues& failures) {
+  if (const auto port = adapter_in_common(failures)) {
+    Cause cause = start_peer_cause(job, kind, failures);
+    cause.finding.scope = Scope::link;
+    cause.finding.summary = fmt::format("{} with several adapters, always to or from {} on {}.", kind.what, port->port,
+                                        port->host.empty() ? "the host that wrote the log" : job.names({port->host}));
+    if (port->host.empty() || is_address(port->host)) {
+      cause.finding.part = port->port;
+    } else {
+      cause.hosts = {port->host};
+      cause.links = {*port};
+    }
+    cause.worth_probing.insert(*port);
+    return cause;
+  }
+  if (has_host_in_common(failures)) {
+    return std::nullopt;
+  }
+  if (const std::vector<std::string> leaves = leaves_in_common(job, failures); !leaves.empty()) {
+    Cause cause = start_peer_cause(job, kind, failures);
+    cause.finding.scope = Scope::network_switch;
+    cause.finding.part = leaves.size() == 1 ? std::optional(leaves.front()) : std::nullopt;
+    cause.finding.candidates = leaves.size() == 1 ? std::vector<std::string>() : leaves;
+    cause.finding.summary = fmt::format("{} between several hosts, and every failure crosses the uplinks of {}.",
+                                        kind.what, printable(list_some(leaves)));
+    cause.finding.next_step = "Read the error counters and the log of those uplinks, and drain no host for it.";
+    for (const Clue* clue : failures) {
+      cause.worth_probing.insert({clue->own, {clue->peer.host, facing_port(job, *clue)}});
+    }
+    return cause;
+  }
+  if (port_pair_count(failures) >= 2 && all_cross_rails(job, failures)) {
+    Cause cause = start_peer_cause(job, kind, failures);
+    cause.finding.scope = Scope::fabric;
+    cause.finding.cause_class = CauseClass::config;
+    cause.finding.summary =
+        fmt::format("{} only between different rails, which may have no route to each other.", kind.what);
+    cause.finding.next_step = cross_rail_advice;
+    cause.needs_probe = false;  // the probe stays within rails, and would pass
+    return cause;
+  }
+  return std::nullopt;
+}
+
 void explain_peer_failures(Job& job, const PeerFailure& kind, Clues failures, Causes& causes) {
   // PyTorch repeats NCCL's last error without saying whose it was.
-  std::set<std::string> peers_named;
+  std::set<HostAndName> pairs_named;
   for (const Clue* clue : clues_where(failures, [](const Clue& one) { return !one.event->host.empty(); })) {
-    peers_named.insert(peer_end(*clue));
+    pairs_named.emplace(clue->own.host, peer_end(*clue));
+    pairs_named.emplace("", peer_end(*clue));
   }
-  std::erase_if(failures,
-                [&](const Clue* clue) { return clue->event->host.empty() && peers_named.contains(peer_end(*clue)); });
+  std::erase_if(failures, [&](const Clue* clue) {
+    return clue->event->host.empty() && pairs_named.contains({clue->own.host, peer_end(*clue)});
+  });
 
   give_to_causes(job, failures, causes);
   give_cascades(failures, causes);
+  if (failures.empty()) {
+    return;
+  }
+  const bool cross_rails = all_cross_rails(job, failures);
+  const std::size_t first_new = causes.size();
+  if (auto cause = blame_pattern(job, kind, failures)) {
+    causes.push_back(std::move(*cause));
+    failures.clear();
+  }
   const std::vector<CommonEnd> ends = take_common_ends(failures);
   const std::size_t at_once = ends.size() >= fewest_ends_failing_alike ? ends.size() : 1;
   for (std::size_t first = 0; first < ends.size(); first += at_once) {
@@ -260,59 +330,29 @@ void explain_peer_failures(Job& job, const PeerFailure& kind, Clues failures, Ca
   if (!failures.empty() && says_more) {
     causes.push_back(blame_no_end(job, kind, failures));
   }
-}
-
-/// A node that the scheduler lost, or a process that ended before anybody complained.
-void find_lost_nodes(Job& job, Causes& causes) {
-  std::set<std::string> explained;
-  bool any_stopping_cause = false;
-  for (const Cause& cause : causes) {
-    if (cause.reach >= Reach::process) {
-      explained.insert(cause.hosts.begin(), cause.hosts.end());
-      any_stopping_cause = true;
+  for (Cause& cause : std::span(causes).subspan(first_new)) {
+    if (cross_rails && cause.needs_probe) {
+      cause.finding.evidence.emplace_back("Every failure is between different rails");
+      cause.finding.next_step += fmt::format(" {}", cross_rail_advice);
     }
   }
-  const Clues endings = job.unused({Sign::node_failure, Sign::process_killed, Sign::process_failed});
-  const Clues lost = clues_where(endings, [&](const Clue& clue) {
-    if (clue.sign() != Sign::node_failure) {
-      return !any_stopping_cause && !clue.own.host.empty() && job.precedes_a_failure(clue) &&
-             job.is_silent(clue.own.host);
-    }
-    return clue.own.host.empty() ? !any_stopping_cause : !explained.contains(clue.own.host);
-  });
-  if (lost.empty()) {
-    return;
-  }
-  Cause cause = suspect_cause(FindingCode::node_lost, Scope::node, CauseClass::unknown, Reach::process);
-  cause.hosts = hosts_of(lost);
-  const Clues exceptions =
-      clues_where(job.unused({Sign::traceback}), [&](const Clue& clue) { return cause.hosts.contains(clue.own.host); });
-  cite(job, cause, "cause", exceptions);
-  cite(job, cause, exceptions.empty() ? "cause" : "then", lost);
-  cause.finding.summary = fmt::format("The job lost {}; errors against it follow from that.", job.names(cause.hosts));
-  cause.finding.next_step = exceptions.empty()
-                                ? "Add its kernel log (`journalctl -k`, with `-b -1` if it restarted) to see why: the "
-                                  "out-of-memory killer and crashes show only there."
-                                : "Read the exception under that traceback. The network needs no test.";
-  causes.push_back(std::move(cause));
 }
 
 }  // namespace
 
 void find_peer_causes(Job& job, Causes& causes) {
-  find_lost_nodes(job, causes);
-  const Clues unanswered = clues_where(job.unused({Sign::qp_connection_failed}),
+  const Clues unanswered = clues_where(job.unused({EventKind::qp_connection_failed}),
                                        [](const Clue& clue) { return has(clue.event->detail, "timed out"); });
   explain_peer_failures(job, unresolved_gids, unanswered, causes);
-  const Clues exhausted = clues_where(job.unused({Sign::completion_error}),
+  const Clues exhausted = clues_where(job.unused({EventKind::completion_error}),
                                       [](const Clue& clue) { return clue.event->number == status_retries_exceeded; });
   explain_peer_failures(job, exhausted_retries, exhausted, causes);
 
   // Once a job is dying, its ranks refuse each other.
-  if (std::ranges::any_of(causes, [](const Cause& cause) { return cause.reach != Reach::nothing; })) {
+  if (any_stopped_the_job(causes)) {
     return;
   }
-  if (const Clues alone = job.unused({Sign::no_interface}); !alone.empty()) {
+  if (const Clues alone = job.unused({EventKind::no_interface}); !alone.empty()) {
     Cause cause = start_peer_cause(job, refused_bootstrap, alone);
     cause.hosts = hosts_of(alone);
     cause.finding.summary =
@@ -320,7 +360,7 @@ void find_peer_causes(Job& job, Causes& causes) {
     causes.push_back(std::move(cause));
     return;
   }
-  const Clues refused = job.unused({Sign::connect_failed});
+  const Clues refused = job.unused({EventKind::connect_failed});
   if (std::ranges::any_of(
           refused, [&](const Clue* clue) { return clue->event->detail.empty() || !job.follows_a_failure(*clue); })) {
     explain_peer_failures(job, refused_bootstrap, refused, causes);

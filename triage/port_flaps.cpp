@@ -39,12 +39,12 @@ std::set<PortRef> flapping_ends(const Clues& clues) {
 }
 
 Cause start_flap(const Job& job, const Clues& clues, Scope scope) {
-  Cause cause = suspect_cause(FindingCode::flapping, scope, CauseClass::hardware, Reach::ports);
+  Cause cause = suspect_cause(FindingCode::flapping, scope, CauseClass::hardware, Explains::ports);
   cause.needs_probe = true;
   cause.worth_probing = flapping_ends(clues);
   cite(job, cause, "cause", clues);
   if (std::ranges::none_of(clues, [&](const Clue* clue) { return job.why_unrelated(*clue).empty(); })) {
-    cause.reach = Reach::nothing;
+    cause.explains = Explains::nothing;
     cause.finding.evidence.push_back("This is not what stopped the job: " + job.why_unrelated(*clues.front()));
   }
   return cause;
@@ -134,10 +134,10 @@ void find_flaps(Job& job, Causes& causes) {
   const auto is_rdma_port = [&](const Clue& clue) {
     return !clue.event->detail.empty() || job.cluster.is_adapter_interface(clue.own.host, clue.event->device);
   };
-  const Clues downs = clues_where(job.unused({Sign::port_down}), is_rdma_port);
+  const Clues downs = clues_where(job.unused({EventKind::port_down}), is_rdma_port);
   find_joint_flaps(job, downs, causes);
   std::map<HostAndName, Clues> ups;
-  for (Clue* up : job.unused({Sign::port_up})) {
+  for (Clue* up : job.unused({EventKind::port_up})) {
     ups[{up->own.host, up->event->device}].push_back(up);
   }
   for (const Incident& incident : incidents_of(clues_where(downs, [](const Clue& clue) { return !clue.used; }))) {

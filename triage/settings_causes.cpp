@@ -21,7 +21,7 @@ HostsByValue hosts_by_value(const Job& job, const std::function<std::string(cons
 }
 
 /// Those outside the one largest group; none where two groups tie.
-std::set<std::string> odd_hosts_out(const HostsByValue& groups) {
+std::set<std::string> minority_hosts(const HostsByValue& groups) {
   std::size_t largest = 0;
   for (const auto& [value, hosts] : groups) {
     largest = std::max(largest, hosts.size());
@@ -47,8 +47,8 @@ std::string describe_values(const Job& job, const HostsByValue& groups) {
   return fmt::format("{}{}", fmt::join(parts, "; "), groups.size() > most_values ? "; and others" : "");
 }
 
-/// Names alone prove nothing: like rails have unlike names on many clusters.
-std::string shape_of_selection(const HostFacts& host) {
+/// Names alone prove nothing: on many clusters one rail has different names on different hosts.
+std::string port_count_and_type(const HostFacts& host) {
   if (!host.ports_line) {
     return {};
   }
@@ -95,7 +95,7 @@ GidFamily gid_family(const std::string& gid) {
   return gid.starts_with("fe80:") ? GidFamily::link_local : has(gid, ":") ? GidFamily::ipv6 : GidFamily::ipv4;
 }
 
-bool has_unlike_gids(const Clue& clue) {
+bool has_mismatched_gids(const Clue& clue) {
   const GidFamily local = gid_family(clue.event->local_gid);
   const GidFamily remote = gid_family(clue.event->remote_gid);
   return local != GidFamily::unknown && remote != GidFamily::unknown && (local != remote || local == GidFamily::unset);
@@ -104,26 +104,25 @@ bool has_unlike_gids(const Clue& clue) {
 /// A time-out is the peer not answering for its address, which has other causes too.
 bool is_local_gid_failure(const Clue& clue) {
   const std::string& reason = clue.event->detail;
-  return clue.sign() == Sign::qp_connection_failed && !has(reason, "timed out") && !has(reason, "allocate memory");
+  return clue.kind() == EventKind::qp_connection_failed && !has(reason, "timed out") && !has(reason, "allocate memory");
 }
 
 }  // namespace
 
 void find_hca_mismatches(Job& job, Causes& causes) {
-  const HostsByValue shapes = hosts_by_value(job, shape_of_selection);
+  const HostsByValue shapes = hosts_by_value(job, port_count_and_type);
   const HostsByValue accidents = hosts_by_value(job, port_selected_by_accident);
   const HostsByValue settings = hosts_by_value(job, [](const HostFacts& host) { return host.hca_setting; });
   const HostsByValue selections = hosts_by_value(job, [](const HostFacts& host) {
     return fmt::format("{}", fmt::join(std::set(host.ports.begin(), host.ports.end()), ","));
   });
-  const Clues refusals = job.unused({Sign::mixed_link_layers});
-  const bool told_apart =
-      settings.size() > 1 && selections.size() > 1 && job.has_failed() &&
-      std::ranges::none_of(causes, [](const Cause& cause) { return cause.reach != Reach::nothing; });
-  if (shapes.size() < 2 && accidents.empty() && refusals.empty() && !told_apart) {
+  const Clues refusals = job.unused({EventKind::mixed_link_layers});
+  const bool settings_differ =
+      settings.size() > 1 && selections.size() > 1 && job.has_failed() && !any_stopped_the_job(causes);
+  if (shapes.size() < 2 && accidents.empty() && refusals.empty() && !settings_differ) {
     return;
   }
-  Cause cause = suspect_cause(FindingCode::nccl_hca_mismatch, Scope::node, CauseClass::config, Reach::ports);
+  Cause cause = suspect_cause(FindingCode::nccl_hca_mismatch, Scope::node, CauseClass::config, Explains::ports);
   Finding& finding = cause.finding;
   finding.next_step =
       "Set NCCL_IB_HCA to the compute rails alone, with a leading = for exact names. Where a port is missing, "
@@ -138,10 +137,11 @@ void find_hca_mismatches(Job& job, Causes& causes) {
     finding.next_step =
         fmt::format("Set NCCL_IB_HCA=={}", printable(job.facts.hosts.at(*cause.hosts.begin()).hca_setting));
     cite_selections(job, accidents, cause);
-  } else if (shapes.size() > 1 || told_apart) {
+  } else if (shapes.size() > 1 || settings_differ) {
     const HostsByValue& groups = shapes.size() > 1 ? shapes : selections;
-    cause.hosts = odd_hosts_out(groups);
-    finding.summary = fmt::format("NCCL selected unlike ports: {}.", describe_values(job, groups));
+    cause.hosts = minority_hosts(groups);
+    finding.summary =
+        fmt::format("NCCL selected different ports on different hosts: {}.", describe_values(job, groups));
     cite_selections(job, groups, cause);
   } else {
     cause.hosts = hosts_of(refusals);
@@ -157,23 +157,23 @@ void find_hca_mismatches(Job& job, Causes& causes) {
 void find_gid_mismatches(Job& job, Causes& causes) {
   std::set<std::string> broken;  // a port that has just gone down has no GID either
   for (const Cause& cause : causes) {
-    if (cause.reach == Reach::ports && cause.finding.code != FindingCode::nccl_hca_mismatch) {
+    if (cause.explains == Explains::ports && cause.finding.code != FindingCode::nccl_hca_mismatch) {
       broken.insert(cause.hosts.begin(), cause.hosts.end());
       broken.insert(cause.affected.begin(), cause.affected.end());
     }
   }
   const Clues clues =
-      clues_where(job.unused({Sign::qp_connection_failed, Sign::completion_error}), [&](const Clue& clue) {
-        return (has_unlike_gids(clue) || is_local_gid_failure(clue)) && !broken.contains(clue.own.host) &&
+      clues_where(job.unused({EventKind::qp_connection_failed, EventKind::completion_error}), [&](const Clue& clue) {
+        return (has_mismatched_gids(clue) || is_local_gid_failure(clue)) && !broken.contains(clue.own.host) &&
                !broken.contains(clue.peer.host);
       });
   if (clues.empty()) {
     return;
   }
-  Cause cause = suspect_cause(FindingCode::gid_mismatch, Scope::node, CauseClass::config, Reach::ports);
+  Cause cause = suspect_cause(FindingCode::gid_mismatch, Scope::node, CauseClass::config, Explains::ports);
   for (const Clue* clue : clues) {
     const bool peer_is_odd =
-        has_unlike_gids(*clue) && gid_family(clue->event->remote_gid) < gid_family(clue->event->local_gid);
+        has_mismatched_gids(*clue) && gid_family(clue->event->remote_gid) < gid_family(clue->event->local_gid);
     cause.hosts.insert(peer_is_odd ? clue->peer.host : clue->own.host);
   }
   cause.hosts.erase("");
@@ -182,12 +182,13 @@ void find_gid_mismatches(Job& job, Causes& causes) {
   if (!indices.empty()) {
     cause.finding.evidence.push_back("NCCL_IB_GID_INDEX is " + describe_values(job, indices));
   }
-  if (std::set<std::string> odd = odd_hosts_out(indices); !odd.empty()) {
+  if (std::set<std::string> odd = minority_hosts(indices); !odd.empty()) {
     cause.hosts = std::move(odd);
   }
-  cause.finding.summary = fmt::format("The GID in use on {} {}.", job.names(cause.hosts),
-                                      has_unlike_gids(*clues.front()) ? "is not of the same kind as its peers'"
-                                                                      : "could not be used to connect a queue pair");
+  cause.finding.summary =
+      fmt::format("The GID in use on {} {}.", job.names(cause.hosts),
+                  has_mismatched_gids(*clues.front()) ? "is of another address family than its peers'"
+                                                      : "could not be used to connect a queue pair");
   cause.finding.next_step =
       "Unset NCCL_IB_GID_INDEX, or set it to the RoCE v2 entry with the rail's address in each host's table "
       "(/sys/class/infiniband/*/ports/*/gids). The probe names an index that works.";

@@ -48,21 +48,21 @@ void add_trait(const Job& job, const std::set<std::string>& affected, std::strin
   }
   // Worth saying only where chance would seldom put them all on one value.
   constexpr double most_chance = 0.05;
-  std::vector<std::string> telling;
+  std::vector<std::string> distinctive;
   std::size_t sharing = 0;
   for (const std::string& value : *common) {
     const double share =
         static_cast<double>(others_with[value] + affected.size()) / static_cast<double>(others + affected.size());
     if (others > 0 && (others_with[value] == 0 || std::pow(share, affected.size() - 1) < most_chance)) {
-      telling.push_back(printable(value));
+      distinctive.push_back(printable(value));
       sharing = std::max(sharing, others_with[value]);
     }
   }
-  if (!telling.empty()) {
+  if (!distinctive.empty()) {
     finding.evidence.push_back(fmt::format(
         "{} {} {} {}; {} of the {} {}",
         affected.size() > 1 ? fmt::format("All {} hosts", affected.size()) : job.names(affected),
-        affected.size() > 1 ? "share" : "has", trait, list_some(telling),
+        affected.size() > 1 ? "share" : "has", trait, list_some(distinctive),
         sharing == 0 ? "none" : std::to_string(sharing), count_of(others, "other host"), sharing > 1 ? "do" : "does"));
   }
 }

@@ -62,7 +62,7 @@ std::vector<RankTimes> ranks_where(const std::vector<RankTimes>& ranks,
 
 Cause timing_cause(const Job& job, FindingCode code, const std::vector<RankTimes>& odd, const RankTimes& usual) {
   constexpr std::size_t most_ranks_quoted = 3;
-  Cause cause = suspect_cause(code, Scope::node, CauseClass::unknown, Reach::nothing);
+  Cause cause = suspect_cause(code, Scope::node, CauseClass::unknown, Explains::nothing);
   for (const RankTimes& rank : odd) {
     cause.hosts.insert(rank.steps->host);
     if (cause.finding.evidence.size() < most_ranks_quoted) {
@@ -135,7 +135,7 @@ void find_common_slowdown(Job& job, const std::vector<RankTimes>& ranks, const T
     causes.back().finding.evidence.emplace_back("these are the figures of the last quarter of the steps");
     return;
   }
-  Cause cause = suspect_cause(FindingCode::slow, Scope::fabric, CauseClass::unknown, Reach::nothing);
+  Cause cause = suspect_cause(FindingCode::slow, Scope::fabric, CauseClass::unknown, Explains::nothing);
   cause.finding.summary = "Communication slowed on every rank alike, so the timings cannot say where.";
   cause.finding.evidence.push_back(fmt::format(
       "the typical rank communicated for {:.3g} s a step in the first quarter of the steps, and {:.3g} s in the last",

@@ -68,7 +68,7 @@ std::string probe_advice(const Job& job, const std::set<PortRef>& ports, const s
     if (is_plain_name(host)) {
       suspects.insert(host);
     }
-    all_named = all_named && is_plain_name(host) && is_plain_name(until(port.port, ":")) &&
+    all_named = all_named && is_plain_name(host) && !is_address(host) && is_plain_name(until(port.port, ":")) &&
                 leading_number(after(port.port, ":"));
     flags.push_back(" --link " + job.cluster.link_id(port));
   }
@@ -147,7 +147,8 @@ void add_reading_gaps(const LogFacts& facts, std::vector<Gap>& gaps) {
     // Ranks with nothing to say leave empty files, and folders hold other things too.
     if (!any_recognised || (file.named_by_user && file.lines > 0)) {
       gaps.push_back(
-          {name, "no recognisable line of NCCL, PyTorch, a launcher, a kernel log or a table of step timings", true});
+          {name, "no recognisable line of a communication library, a launcher, a kernel log or a table of step timings",
+           true});
     } else {
       passed_over.push_back(name);
     }
@@ -171,15 +172,37 @@ Verdict triage_verdict(const RunResult& result) {
 
 }  // namespace
 
+bool any_stopped_the_job(const Causes& causes) {
+  return std::ranges::any_of(causes, [](const Cause& cause) { return cause.explains != Explains::nothing; });
+}
+
+std::vector<std::string> hosts_to_avoid(const RunResult& result) {
+  std::set<std::string> hosts;
+  for (const Finding& finding : result.findings) {
+    const bool is_the_hosts =
+        finding.code == FindingCode::kernel_crash ||
+        (finding.code != FindingCode::storage_error &&
+         (finding.cause_class == CauseClass::hardware || finding.cause_class == CauseClass::unknown));
+    if (is_the_hosts && (finding.scope == Scope::link || finding.scope == Scope::node)) {
+      std::ranges::copy_if(finding.hosts, std::inserter(hosts, hosts.end()), [](const std::string& host) {
+        return is_plain_name(host) && !is_address(host) && to_lower(host) != "all";  // Slurm's word for every node
+      });
+    }
+  }
+  return in_natural_order({hosts.begin(), hosts.end()});
+}
+
 RunResult triage(const LogFacts& facts, const TriageOptions& options) {
   Job job(facts, options);
   add_reading_gaps(facts, job.gaps);
   Causes causes;
-  for (const auto stage : {find_node_causes, find_flaps, find_hca_mismatches, find_gid_mismatches, find_peer_causes,
-                           explain_aftermath, find_slow_ranks}) {
+  for (const auto stage :
+       {find_device_errors, find_host_errors, find_flaps, find_port_conditions, find_other_hardware_errors,
+        find_hca_mismatches, find_gid_mismatches, find_lost_nodes, find_peer_causes, find_caught_memory_errors,
+        find_missing_ranks, find_lagging_ranks, explain_aftermath, find_slow_ranks}) {
     stage(job, causes);
   }
-  std::ranges::stable_partition(causes, [](const Cause& cause) { return cause.reach != Reach::nothing; });
+  std::ranges::stable_partition(causes, [](const Cause& cause) { return cause.explains != Explains::nothing; });
 
   RunResult result{.subject = Subject::logs, .source = Source::imported, .node_count = facts.hosts.size()};
   result.links = links_of_interest(job, causes);

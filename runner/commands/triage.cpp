@@ -4,10 +4,12 @@
 #include "record/journal.hpp"
 #include "reports/redaction.hpp"
 #include "runner/commands/command.hpp"
+#include "runner/console.hpp"
 #include "runner/log_files.hpp"
 #include "runner/options/chosen_map.hpp"
 #include "runner/print_result.hpp"
 #include "runner/run/saved_runs.hpp"
+#include "support/hostlist.hpp"
 #include "triage/triage.hpp"
 
 namespace fabric_probe {
@@ -18,10 +20,10 @@ CommandSyntax triage_syntax() {
       .name = "fabric-probe triage",
       .usage = "fabric-probe triage LOG... [options]",
       .summary =
-          "Reads a failed or slow job's logs, and names the cause or the links worth probing. A LOG is NCCL or\n"
-          "PyTorch output, a kernel log or a CSV of step timings: a file, compressed or not, a folder, or - for\n"
+          "Reads a failed or slow job's logs, and names the cause or the links worth probing. A LOG is a job's\n"
+          "output, a kernel log or a CSV of step timings: a file, compressed or not, a folder, or - for\n"
           "standard input. Nothing leaves the machine.",
-      .flags = {{"run", "RUN", "a saved run of this cluster, to turn GIDs and interfaces into links"},
+      .flags = {{"run", "RUN", "a saved run of this cluster, to turn GIDs, LIDs and interfaces into links"},
                 {"similarity", "SHARE", "how alike two failures must be to count as one, 0 to 1 (default 0.85)"},
                 {"redact", "", "replace host names and addresses with aliases"}},
       .most_operands = SIZE_MAX,
@@ -32,6 +34,18 @@ CommandSyntax triage_syntax() {
           "  fabric-probe triage steps.csv --format json --redact"};
   syntax.add_flags({output_flags(), setting_flags({"config", "fabric-map", "node-name-map"})});
   return syntax;
+}
+
+/// A log confirms no fault, so it gives grounds for avoiding a host, but not for draining it.
+ExitCode print_slurm_answer(const RunResult& result, SlurmAnswer answer) {
+  if (answer != SlurmAnswer::exclude) {
+    print_warning("a log confirms no fault, so there is no host to drain; --slurm exclude prints the suspects");
+  } else if (const std::vector<std::string> hosts = logs::hosts_to_avoid(result); !hosts.empty()) {
+    std::cout << to_hostlist(hosts) << '\n' << std::flush;
+  } else if (!result.findings.empty()) {
+    print_warning("the findings give no reason to avoid a host; see the table");
+  }
+  return static_cast<ExitCode>(result.verdict);
 }
 
 }  // namespace
@@ -63,7 +77,7 @@ ExitCode triage_command(Arguments arguments) {
   if (line.has("redact")) {
     result = Redactor(logs::named_hosts(reader.facts(), options)).redact(std::move(result));
   }
-  return print_result(result, style);
+  return style.slurm ? print_slurm_answer(result, *style.slurm) : print_result(result, style);
 }
 
 }  // namespace fabric_probe

@@ -1,5 +1,5 @@
-// Accuracy of triage on synthetic, labelled logs, then its speed and memory on a large one. Exits 1 where a target
-// is missed.
+// Accuracy of triage on real logs, a check for regressions on generated ones, then its speed and memory on large
+// ones. Exits 1 where a target is missed.
 
 #include <fmt/format.h>
 #include <sys/resource.h>
@@ -12,6 +12,7 @@
 #include <iostream>
 
 #include "runner/log_files.hpp"
+#include "tests/bench/triage_real_logs.hpp"
 #include "tests/bench/triage_runs.hpp"
 #include "tests/common/files.hpp"
 #include "triage/triage.hpp"
@@ -125,7 +126,14 @@ bool time_large_logs(std::size_t megabytes) {
         "vendor err 129 (Send) localGid ::ffff:198.51.100.1 remoteGids::ffff:198.51.100.2 hca mlx5_1\n",
         index % 4096, index >> 16 & 255, index >> 8 & 255, index & 255);
   });
-  return usual && flood;
+  const bool other = time_triage("a trainer's own output", megabytes, [](std::uint64_t index) {
+    return fmt::format(
+        "{}: [2026-06-26 06:14:00,123] [INFO] [trainer.py:212] iteration {} | elapsed time per iteration (ms): 812.4 | "
+        "learning rate: 1.5E-04 | lm loss: 2.{}E+00 | grad norm: 0.412 | number of skipped iterations: 0\n"
+        "{}: Loading shard {} from /data/tokens\n",
+        index % 512, index, index % 99'991, index % 512, index);
+  });
+  return usual && flood && other;
 }
 
 }  // namespace
@@ -147,8 +155,10 @@ int main(int count, char** arguments) try {
     std::cout << known;
     return given.contains("help") ? 0 : 64;
   }
-  const bool accurate = score_triage(campaign);
-  fmt::print("{}: F1 of {} in each class, and no healthy run flagged\n\n", accurate ? "met" : "MISSED", least_f1);
+  const bool sound = score_real_logs();
+  const bool unchanged = score_triage(campaign);
+  fmt::print("{}: F1 of {} in each class, and no healthy run flagged\n\n", unchanged ? "met" : "MISSED", least_f1);
+  const bool accurate = sound && unchanged;
   if (campaign.megabytes == 0) {
     return accurate ? 0 : 1;
   }

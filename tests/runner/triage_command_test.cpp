@@ -64,6 +64,29 @@ TEST_F(TriageCommand, ACauseWithNoLinkHasARowInCsv) {
               testing::ContainsRegex("\nimported,,gpu3,{16}out-of-memory\n"));
 }
 
+TEST_F(TriageCommand, ACutGzipGivesWhatCouldBeReadAndSaysSo) {
+  for (const char* command :
+       {"(cat logs/*; seq 2000) | gzip | head -c 1500 > cut.log.gz; $0 triage cut.log.gz",
+        "seq 90000 > logs/z.txt; tar cf - logs/gpu* logs/z.txt | gzip | head -c 3000 > cut.tgz; $0 triage cut.tgz"}) {
+    const ProgramOutcome cut = shell(command);
+    EXPECT_EQ(cut.code, 3) << command << cut.err;
+    EXPECT_THAT(cut.out, testing::AllOf(HasSubstr("retries-exceeded: gpu3:mlx5_0:1"), HasSubstr("cut short")))
+        << command;
+  }
+  const ProgramOutcome header = shell("gzip < logs/gpu1.log | head -c 10 > header.gz; $0 triage header.gz");
+  EXPECT_EQ(header.code, 64);
+  EXPECT_THAT(header.err, testing::AllOf(HasSubstr("header.gz"), HasSubstr("cut short")));
+}
+
+TEST_F(TriageCommand, SlurmGetsTheSuspectsToExcludeAndNothingToDrain) {
+  const ProgramOutcome exclude = program({"triage", "logs", "--slurm", "exclude"});
+  EXPECT_EQ(exclude.out, "gpu3\n");
+  EXPECT_EQ(exclude.code, 1);
+  const ProgramOutcome drain = program({"triage", "logs", "--slurm", "drain"});
+  EXPECT_EQ(drain.out, "");
+  EXPECT_THAT(drain.err, HasSubstr("confirms no fault"));
+}
+
 TEST_F(TriageCommand, SaysWhatItCouldNotRead) {
   scratch.write("letter.txt", "Dear reader,\n");
   EXPECT_EQ(program({"triage", "letter.txt"}).code, 3);

@@ -5,93 +5,12 @@
 
 #include <random>
 
-#include "record/addressing.hpp"
-#include "record/run_record.hpp"
 #include "support/input.hpp"
 #include "tests/common/files.hpp"
-#include "triage/log_reader.hpp"
+#include "tests/triage/log_texts.hpp"
 
 namespace fabric_probe::logs {
 namespace {
-
-using testing::Contains;
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::IsEmpty;
-using LogTexts = std::vector<std::pair<std::string, std::string>>;
-
-RunResult triage_texts(const LogTexts& files, const TriageOptions& options = {}, std::size_t chunk = 4096) {
-  LogReader reader;
-  for (const auto& [name, text] : files) {
-    reader.begin_file(name);
-    for (std::size_t start = 0; start < text.size(); start += chunk) {
-      reader.feed(std::string_view(text).substr(start, chunk));
-    }
-    reader.end_file();
-  }
-  return triage(reader.facts(), options);
-}
-
-RunResult triage_text(const std::string& text, const TriageOptions& options = {}) {
-  return triage_texts({{"job.log", text}}, options);
-}
-
-/// "code:host,host" for each finding.
-std::string log_outcome(const RunResult& result) {
-  std::string text;
-  for (const Finding& finding : result.findings) {
-    text += fmt::format("{}{}:", text.empty() ? "" : " ", name_of(finding.code));
-    for (const std::string& host : finding.hosts) {
-      text += (text.ends_with(':') ? "" : ",") + host;
-    }
-  }
-  return text;
-}
-
-std::string nccl_says(int host, std::string_view text) {
-  return fmt::format("n{}:57:59 [0] {}\n", host, text);
-}
-
-std::string ports_announced(int host, std::string_view ports = "[0]mlx5_1:1/IB [1]mlx5_0:1/IB") {
-  return nccl_says(host, fmt::format("NCCL INFO NET/IB : Using {} [RO]; OOB eth0:192.0.2.{}<0>", ports, host));
-}
-
-/// Hosts n1 and up, with one rank each.
-std::string job_start(int hosts = 4) {
-  std::string text;
-  for (int host = 1; host <= hosts; ++host) {
-    text += ports_announced(host) +
-            nccl_says(host, fmt::format("NCCL INFO comm 0x55 rank {} nranks {} cudaDev 0 busId 7000 - Init COMPLETE",
-                                        host - 1, hosts));
-  }
-  return text;
-}
-
-std::string gave_up_on(int peer, std::initializer_list<int> hosts, std::string_view more = "hca mlx5_0",
-                       int status = 12) {
-  std::string text;
-  for (const int host : hosts) {
-    text += nccl_says(host, fmt::format("net_ib.cc:1984 NCCL WARN NET/IB: Got completion from peer 192.0.2.{}<43767> "
-                                        "with status={} opcode=1 len=0 vendor err 129 (Send) {}",
-                                        peer, status, more));
-  }
-  return text;
-}
-
-std::string ranks_timed_out(std::initializer_list<int> ranks) {
-  std::string text;
-  for (const int rank : ranks) {
-    text += fmt::format(
-        "[rank{0}]:[E626 06:24:44.903881913 ProcessGroupNCCL.cpp:616] [Rank {0}] Watchdog caught collective operation "
-        "timeout: WorkNCCL(SeqNum=808, OpType=ALLREDUCE)\n",
-        rank);
-  }
-  return text;
-}
-
-std::string kernel_says(int host, std::string_view text, std::string_view when = "Jun 26 06:14:00") {
-  return fmt::format("{} n{} kernel: {}\n", when, host, text);
-}
 
 std::string oops_on(int host, std::initializer_list<std::string_view> frames) {
   std::string text = kernel_says(host, fmt::format("BUG: kernel NULL pointer dereference, address: {:016x}", host * 8));
@@ -111,21 +30,6 @@ std::string step_table(const std::function<std::pair<double, double>(int rank, i
     }
   }
   return text;
-}
-
-RunRecord saved_run_of(int hosts) {
-  RunRecord run;
-  for (int host = 1; host <= hosts; ++host) {
-    const PortInventory port{.device = "mlx5_4",
-                             .firmware = host <= 2 ? "28.39" : "28.41",
-                             .gids = {{3, *parse_gid(fmt::format("::ffff:198.51.100.{}", host))}},
-                             .netdev = "ib4"};
-    run.links.push_back({.node = static_cast<NodeIndex>(run.nodes.size()),
-                         .switch_port = SwitchPort{host <= 3 ? "leaf0" : "leaf1", host}});
-    run.nodes.push_back(
-        {.host = fmt::format("n{}", host), .kernel = host <= 2 ? "6.8.0-31" : "6.8.0-40", .ports = {port}});
-  }
-  return run;
 }
 
 TEST(Triage, ThreeHostsFailingAgainstASilentPeerNameItAlone) {
@@ -232,14 +136,13 @@ TEST(Triage, NoPlainFailureReadsHealthy) {
     return kernel_says(4, fmt::format("{{1}}[Hardware Error]: event severity: {}", severity)) +
            kernel_says(4, "{1}[Hardware Error]:   device_id: 0000:3b:00.0");
   };
-  for (const auto& [outcome, text] :
-       LogTexts{{"down:n4", kernel_says(4, "mlx5_core 0000:3b:00.0: poll_health:819:(pid 0): Fatal error 1 detected") +
-                                gave_up_on(4, {1, 2, 3})},
-                {"pcie-errors:n4", firmware_report("fatal")},
-                {"", firmware_report("corrected")},
-                {"unattributed:", "[rank3]: Traceback (most recent call last):\n"},
-                {"unattributed:",
-                 nccl_says(1, "enqueue.cc:1402 NCCL WARN Cuda failure 802 'system not yet initialized'")}}) {
+  for (const auto& [outcome, text] : LogTexts{
+           {"down:n4", kernel_says(4, "mlx5_core 0000:3b:00.0: poll_health:819:(pid 0): Fatal error 1 detected") +
+                           gave_up_on(4, {1, 2, 3})},
+           {"pcie-errors:n4", firmware_report("fatal")},
+           {"", firmware_report("corrected")},
+           {"unattributed:", "[rank3]: Traceback (most recent call last):\n"},
+           {"gpu-error:n1", nccl_says(1, "enqueue.cc:1402 NCCL WARN Cuda failure 802 'system not yet initialized'")}}) {
     EXPECT_EQ(log_outcome(triage_text(job_start() + text)), outcome) << text;
   }
 }
@@ -318,7 +221,7 @@ TEST(Triage, EachKindOfLineGivesItsCause) {
   EXPECT_EQ(triage_text(no_qp).verdict, Verdict::incomplete);
 }
 
-TEST(Triage, UnlikeNamesAreHealthyButAPrefixThatSelectsTooMuchIsNot) {
+TEST(Triage, DifferentNamesAreHealthyButAPrefixThatSelectsTooMuchIsNot) {
   EXPECT_EQ(triage_text(job_start() + ports_announced(5, "[0]mlx5_3:1/IB [1]mlx5_8:1/IB")).verdict, Verdict::healthy);
   const RunResult result = triage_text(nccl_says(1, "NCCL INFO NCCL_IB_HCA set to mlx5_1") +
                                        ports_announced(1, "[0]mlx5_1:1/IB [1]mlx5_10:1/IB"));
