@@ -19,8 +19,10 @@ constexpr std::size_t pairs_folder_limit_entries = 200'000;
 stored::PairLog parse_pair_log(std::string name, std::string plain_text) {
   // Text pasted from a web page or a mail is padded with no-break spaces.
   for (std::size_t at = 0; (at = plain_text.find("\xC2\xA0", at)) != std::string::npos;) {
-    plain_text[at] = plain_text[at + 1] = ' ';
+    plain_text[at] = ' ';
+    plain_text[at + 1] = '\0';
   }
+  std::erase(plain_text, '\0');
   return {std::move(name), stored::parse_nccl_tests_log(plain_text), stored::parse_perftest_log(plain_text)};
 }
 

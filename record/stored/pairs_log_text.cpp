@@ -49,7 +49,7 @@ class NcclLogReader {
  public:
   std::vector<NcclTestRun> read(std::string_view text) {
     for (const std::string_view line : split(text, '\n')) {
-      if (line_has(line, " starting:") && line_has(line, "Collective")) {
+      if (line_has(line, "Collective test starting:")) {
         begin_run().setup.test = word_after(line, "starting:");
       } else if (line_has(line, "nThread ") && line_has(line, "minBytes ")) {
         // Older versions print no line before this one.
