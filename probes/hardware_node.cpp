@@ -152,7 +152,9 @@ class HardwareNode final : public Node {
     const auto path = hardware_.environment.find("PATH");
     result.physical = collect_physical(now, {.program_folders = path != hardware_.environment.end() ? path->second : "",
                                              .closing = request.closing,
-                                             .in_question = in_question});
+                                             .in_question = in_question,
+                                             .sysfs_root = sysfs_root(),
+                                             .skip_mlxlink = resources_->settings().skip_mlxlink});
     if (request.closing && in_question) {
       const auto kmsg = reads_this_machine() ? std::optional<std::filesystem::path>("/dev/kmsg") : std::nullopt;
       result.dossier = std::make_shared<const PortDossier>(collect_dossier(now, sysfs_root(), kmsg));

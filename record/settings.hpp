@@ -47,6 +47,7 @@ struct ProbeSettings {
   std::vector<std::string> only_links;  // ids; empty means all
   std::uint64_t seed = 1;
   DiscoverySettings discovery;
+  bool skip_mlxlink = false;
 };
 
 }  // namespace fabric_probe

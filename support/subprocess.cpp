@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -57,8 +58,54 @@ class OutputPipe {
   int error_;
 };
 
+/// Takes a program's output whether or not anyone reads it. Writes past the limit fail, and raise no signal.
+class OutputInMemory {
+ public:
+  explicit OutputInMemory(std::size_t most_bytes)
+      : most_bytes_(most_bytes), file_(memfd_create("output", MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
+    constexpr std::size_t room_to_show_excess = std::size_t{1} << 17;  // more than a page: a write stops at a whole one
+    if (file_ < 0 || ftruncate(file_, static_cast<off_t>(most_bytes + room_to_show_excess)) != 0 ||
+        fcntl(file_, F_ADD_SEALS, F_SEAL_GROW) != 0) {
+      error_ = errno;
+    }
+  }
+  OutputInMemory(const OutputInMemory&) = delete;
+  OutputInMemory& operator=(const OutputInMemory&) = delete;
+  ~OutputInMemory() {
+    if (file_ >= 0) {
+      close(file_);
+    }
+  }
+
+  int error() const { return error_; }
+  int writer() const { return file_; }
+  bool overflowed() const { return written() > most_bytes_; }
+
+  std::string text() const {
+    std::string text(std::min(written(), most_bytes_), '\0');
+    text.resize(static_cast<std::size_t>(std::max<ssize_t>(pread(file_, text.data(), text.size(), 0), 0)));
+    return text;
+  }
+
+ private:
+  std::size_t written() const { return static_cast<std::size_t>(std::max<off_t>(lseek(file_, 0, SEEK_CUR), 0)); }
+
+  std::size_t most_bytes_;
+  int file_;
+  int error_ = 0;
+};
+
+struct ChildSetup {
+  int output = -1;
+  int errors = -1;
+  std::optional<int> held_descriptor;
+  bool own_session = false;  // otherwise only its own process group
+};
+
 /// Returns 0 or an errno. posix_spawn copies no address space, so registered memory needs no ibv_fork_init.
-int spawn_program(pid_t& child, std::vector<std::string> words, const OutputPipe& output, const OutputPipe& errors) {
+int spawn_program(pid_t& child, const std::filesystem::path& program, std::vector<std::string> words,
+                  const ChildSetup& setup) {
+  words.insert(words.begin(), program.string());
   std::vector<char*> argv;
   argv.reserve(words.size() + 1);
   for (std::string& word : words) {
@@ -68,11 +115,14 @@ int spawn_program(pid_t& child, std::vector<std::string> words, const OutputPipe
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output.writer(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, errors.writer(), STDERR_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, setup.output, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, setup.errors, STDERR_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (setup.held_descriptor) {
+    posix_spawn_file_actions_adddup2(&actions, *setup.held_descriptor, STDERR_FILENO + 1);
+  }
 #if __GLIBC_PREREQ(2, 34)
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + (setup.held_descriptor ? 2 : 1));
 #endif
 
   sigset_t no_signals;
@@ -84,7 +134,8 @@ int spawn_program(pid_t& child, std::vector<std::string> words, const OutputPipe
   posix_spawnattr_setsigmask(&attributes, &no_signals);
   posix_spawnattr_setsigdefault(&attributes, &all_signals);
   posix_spawnattr_setpgroup(&attributes, 0);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+  const int grouping = setup.own_session ? POSIX_SPAWN_SETSID : POSIX_SPAWN_SETPGROUP;
+  posix_spawnattr_setflags(&attributes, static_cast<short>(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | grouping));
 
   const int error = posix_spawn(&child, argv.front(), &actions, &attributes, argv.data(), environ);
   posix_spawnattr_destroy(&attributes);
@@ -134,6 +185,11 @@ std::optional<int> reap_child(pid_t child, ProgramClock::time_point deadline) {
   }
 }
 
+void note_wait_status(int status, ProgramRun& run) {
+  run.end = WIFEXITED(status) ? ProgramEnd::exited : ProgramEnd::signalled;
+  run.status = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
+}
+
 }  // namespace
 
 std::optional<std::filesystem::path> find_program(std::string_view name, std::string_view folders) {
@@ -174,11 +230,9 @@ ProgramRun run_program(const std::filesystem::path& program, const std::vector<s
   OutputPipe output;
   OutputPipe errors;
   ProgramRun run{.status = std::max(output.error(), errors.error())};
-  std::vector<std::string> words{program.string()};
-  words.insert(words.end(), arguments.begin(), arguments.end());
   pid_t child = 0;
   if (run.status == 0) {
-    run.status = spawn_program(child, std::move(words), output, errors);
+    run.status = spawn_program(child, program, arguments, {.output = output.writer(), .errors = errors.writer()});
   }
   if (run.status != 0) {
     return run;
@@ -188,14 +242,43 @@ ProgramRun run_program(const std::filesystem::path& program, const std::vector<s
 
   const auto passed_limit = read_streams(output, errors, deadline, limits.output_bytes, run);
   if (const auto status = passed_limit ? std::nullopt : reap_child(child, deadline)) {
-    run.end = WIFEXITED(*status) ? ProgramEnd::exited : ProgramEnd::signalled;
-    run.status = WIFEXITED(*status) ? WEXITSTATUS(*status) : WTERMSIG(*status);
+    note_wait_status(*status, run);
     return run;
   }
   kill(-child, SIGKILL);
   // A tool that is stuck in a driver cannot die yet; it is left behind rather than waited for.
   reap_child(child, ProgramClock::now() + std::chrono::milliseconds(200));
   run.end = passed_limit.value_or(ProgramEnd::timed_out);
+  return run;
+}
+
+ProgramRun run_program_without_killing(const std::filesystem::path& program, const std::vector<std::string>& arguments,
+                                       const ProgramLimits& limits, int held_descriptor) {
+  const auto deadline = ProgramClock::now() + std::chrono::duration_cast<ProgramClock::duration>(limits.time);
+  const OutputInMemory output(limits.output_bytes);
+  const OutputInMemory errors(limits.output_bytes);
+  ProgramRun run{.status = std::max(output.error(), errors.error())};
+  pid_t child = 0;
+  if (run.status == 0) {
+    run.status = spawn_program(child, program, arguments,
+                               {.output = output.writer(),
+                                .errors = errors.writer(),
+                                .held_descriptor = held_descriptor,
+                                .own_session = true});
+  }
+  if (run.status != 0) {
+    return run;
+  }
+  if (const auto status = reap_child(child, deadline)) {
+    note_wait_status(*status, run);
+  } else {
+    run.end = ProgramEnd::timed_out;
+  }
+  if (output.overflowed() || errors.overflowed()) {
+    run.end = ProgramEnd::too_much_output;
+  }
+  run.output = output.text();
+  run.errors = errors.text();
   return run;
 }
 

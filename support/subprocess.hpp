@@ -39,4 +39,10 @@ struct ProgramRun {
 ProgramRun run_program(const std::filesystem::path& program, const std::vector<std::string>& arguments,
                        const ProgramLimits& limits = {});
 
+/// The same for a program that must end by itself. Past the time limit it is left running, in a session of its own and
+/// with no pipe to us, so that neither our exit nor a signal to our process group ends or blocks it. It inherits
+/// `held_descriptor`, so a lock on that lasts as long as it runs.
+ProgramRun run_program_without_killing(const std::filesystem::path& program, const std::vector<std::string>& arguments,
+                                       const ProgramLimits& limits, int held_descriptor);
+
 }  // namespace fabric_probe

@@ -10,6 +10,7 @@
 
 #include "probes/phy/hex_dump.hpp"
 #include "probes/phy/kernel_ethtool.hpp"
+#include "probes/phy/link_tool.hpp"
 #include "probes/phy/mlxlink_output.hpp"
 #include "support/colour_codes.hpp"
 #include "support/input.hpp"
@@ -23,7 +24,6 @@ constexpr const char* error_rates_subject = "bit error rates";
 constexpr const char* module_subject = "cable identity and lane power";
 constexpr const char* statistics_subject = "ethtool statistics";
 constexpr const char* plr_subject = "link-level retransmissions";
-constexpr std::size_t most_tool_bytes = mebibyte / 8;
 
 PhysicalReading nothing_of(const char* what, std::string why) {
   return {.uncollected = {{what, std::move(why)}}};
@@ -105,7 +105,7 @@ PhysicalReading module_from_kernel(const PortInventory& port) {
 
 std::string why_tool_failed(const std::string& tool, const ProgramRun& run, const std::string& address) {
   if (run.end != ProgramEnd::exited) {
-    return tool + " " + run.ending_text();
+    return tool + " " + run.ending_text() + (run.end == ProgramEnd::timed_out ? ", and was left to finish" : "");
   }
   if (run.status != 0 && geteuid() != 0) {
     return tool + " needs root";
@@ -119,9 +119,18 @@ std::string why_tool_failed(const std::string& tool, const ProgramRun& run, cons
   return tool + " " + (run.status == 0 ? "printed no reading" : run.ending_text()) + (said.empty() ? "" : ": " + said);
 }
 
-PhysicalReading reading_from_tool(const std::filesystem::path& program, const std::string& address, Seconds limit) {
-  const std::string tool = program.filename();
-  const ProgramRun run = run_program(program, {"-d", address, "-m", "-c", "--json"}, {limit, most_tool_bytes});
+std::string adapter_is_busy(const std::string& tool) {
+  return "an earlier " + tool + " used up the time on this adapter";
+}
+
+PhysicalReading reading_from_tool(const LinkTool& link_tool) {
+  const std::string tool = link_tool.name();
+  const std::string address = to_text(link_tool.port);
+  const auto started = link_tool.run({"-m", "-c", "--json"});
+  if (!started) {
+    return nothing_of(error_rates_subject, adapter_is_busy(tool));
+  }
+  const ProgramRun& run = *started;
   PhysicalReading part;
   try {
     // It exits with 1 when any one register is refused, and still prints the rest.
@@ -140,7 +149,7 @@ PhysicalReading reading_from_tool(const std::filesystem::path& program, const st
 }
 
 /// The tool gives these counts only in a file that it creates.
-PhysicalReading plr_from_tool(const std::filesystem::path& program, const std::string& address, Seconds limit) {
+PhysicalReading plr_from_tool(const LinkTool& link_tool) {
   std::string folder = std::filesystem::temp_directory_path() / "fabric-probe-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) {
     throw std::system_error(errno, std::generic_category(), "no temporary folder");
@@ -149,11 +158,12 @@ PhysicalReading plr_from_tool(const std::filesystem::path& program, const std::s
     std::error_code ignored;
     std::filesystem::remove_all(*path, ignored);
   });
-  const std::string tool = program.filename();
+  const std::string tool = link_tool.name();
+  const std::string address = to_text(link_tool.port);
   const std::string file = folder + "/amber.csv";
-  const ProgramRun run = run_program(program, {"-d", address, "--amber_collect", file}, {limit, most_tool_bytes});
-  if (!std::filesystem::exists(file)) {
-    return nothing_of(plr_subject, why_tool_failed(tool, run, address));
+  const auto run = link_tool.run({"--amber_collect", file});
+  if (!run || !std::filesystem::exists(file)) {
+    return nothing_of(plr_subject, run ? why_tool_failed(tool, *run, address) : adapter_is_busy(tool));
   }
   std::string csv = read_bytes(file, most_tool_bytes);
   const auto plr = read_amber_plr(csv);
@@ -202,25 +212,27 @@ std::shared_ptr<const PhysicalReading> collect_physical(const PortInventory& por
       std::chrono::steady_clock::now() + std::chrono::ceil<std::chrono::milliseconds>(request.time_limit);
   const bool infiniband = port.link_layer == LinkLayer::infiniband;
   const bool has_tool = port.family == DriverFamily::mlx5 && port.pci;
-  const auto tool = has_tool ? find_link_tool(request.program_folders) : std::nullopt;
-  const std::string address = port.pci ? to_text(*port.pci) : "";
+  const auto program = has_tool && !request.skip_mlxlink ? find_link_tool(request.program_folders) : std::nullopt;
 
   std::vector<PendingPart> parts;
   // An IPoIB interface cannot read the module, and its counters may not be live.
   if (!infiniband) {
     parts.emplace_back(statistics_subject, [port] { return statistics_from_kernel(port); });
     parts.emplace_back(module_subject, [port] { return module_from_kernel(port); });
-  } else if (tool && request.in_question) {
-    parts.emplace_back(plr_subject, [tool, address, limit = request.time_limit * 0.9] {
-      return plr_from_tool(*tool, address, limit);
-    });
   }
   PhysicalReading reading;
-  if (tool) {
-    reading = reading_from_tool(*tool, address, request.time_limit);
+  if (program) {
+    LinkTool tool{*program, *port.pci, request.sysfs_root, deadline, request.time_limit / 4};
+    reading = reading_from_tool(tool);
+    if (infiniband && request.in_question && reading.errors) {
+      tool.deadline -= std::chrono::ceil<std::chrono::milliseconds>(request.time_limit / 20);  // to read its file
+      parts.emplace_back(plr_subject, [tool] { return plr_from_tool(tool); });
+    }
   } else if (has_tool || infiniband) {
-    reading = nothing_of(error_rates_subject, has_tool ? "neither mlxlink nor mstlink is on the PATH (they need root)"
-                                                       : "no tool is known for this adapter");
+    reading = nothing_of(error_rates_subject, !has_tool ? "no tool is known for this adapter"
+                                              : request.skip_mlxlink
+                                                  ? "mlxlink is turned off (--mlxlink off)"
+                                                  : "neither mlxlink nor mstlink is on the PATH (they need root)");
   }
   const bool tool_gave_power = reading.module && !reading.module->rx_mw.empty();
   if (infiniband && !reading.module && !reading.uncollected.empty()) {

@@ -15,6 +15,8 @@ struct PhysicalRequest {
   bool closing = false;
   bool in_question = false;
   Seconds time_limit{3};
+  std::string sysfs_root = "/sys";
+  bool skip_mlxlink = false;
 };
 
 /// Asks the kernel and the vendor's tool at once. What fails or is late is listed in the reading, and never thrown.

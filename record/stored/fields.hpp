@@ -338,6 +338,7 @@ void describe(auto& field, Of<ProbeSettings>) {
   field("queue_depth", &ProbeSettings::queue_depth);
   field("memory", &ProbeSettings::memory);
   field("only_links", &ProbeSettings::only_links);
+  field("skip_mlxlink", &ProbeSettings::skip_mlxlink);
   field("seed", &ProbeSettings::seed);
   field("discovery", &ProbeSettings::discovery);
 }

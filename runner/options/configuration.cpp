@@ -12,6 +12,11 @@
 namespace fabric_probe {
 namespace {
 
+enum class OnOrOff { on, off };
+constexpr auto spellings(OnOrOff) {
+  return std::array{"on", "off"};
+}
+
 /// A setting that is both a flag and a key of the config file's [probe] section.
 struct Setting {
   std::string_view name;
@@ -64,6 +69,10 @@ constexpr auto setting_table = std::to_array<Setting>({
      [](Configuration& to, const GivenValue& value) {
        to.probe.seed = value.whole_number(0, std::numeric_limits<std::uint64_t>::max());
        to.seed_chosen = true;
+     }},
+    {"mlxlink", "on|off", "run mlxlink or mstlink, where installed, for error rates and light levels (default: on)",
+     [](Configuration& to, const GivenValue& value) {
+       to.probe.skip_mlxlink = value.choice<OnOrOff>() == OnOrOff::off;
      }},
     {"sysfs", "DIR", "read this tree in place of /sys",
      [](Configuration& to, const GivenValue& value) { to.probe.discovery.sysfs_root = value.text; }},

@@ -95,7 +95,7 @@ CommandSyntax probe_syntax() {
   syntax.add_flags(
       {output_flags(), setting_flags({"profile", "link", "hca", "memory", "deadline", "duration", "size", "qps",
                                       "depth", "seed", "config", "baseline", "expect-gbps", "expect-ports",
-                                      "fabric-map", "node-name-map", "metrics", "sysfs"})});
+                                      "fabric-map", "node-name-map", "metrics", "mlxlink", "sysfs"})});
   return syntax;
 }
 

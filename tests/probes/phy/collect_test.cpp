@@ -3,9 +3,12 @@
 #include <gmock/gmock.h>
 #include <net/if.h>
 #include <sched.h>
+#include <sys/wait.h>
 
 #include <unistd.h>
 
+#include <csignal>
+#include <future>
 #include <thread>
 
 #include "probes/phy/kernel_ethtool.hpp"
@@ -27,7 +30,20 @@ class FakeLinkTool : public testing::Test {
   std::string written(const std::string& name) const { return read_bytes(folder.path() / name, mebibyte); }
   std::shared_ptr<const PhysicalReading> collect(PhysicalRequest request = {.time_limit = Seconds{60}}) const {
     request.program_folders = "/nonexistent:" + folder.path().string();
+    request.sysfs_root = folder.path();
     return collect_physical(port, request);
+  }
+  bool appears(const std::string& name) const {
+    for (int tries = 0; tries < 6000 && !std::filesystem::exists(folder.path() / name); ++tries) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+    return std::filesystem::exists(folder.path() / name);
+  }
+  /// It waits for the file `go`, then prints more than a pipe holds. Any signal that it is sent ends it early.
+  void install_late_tool() const {
+    install("mlxlink", R"(cd "${0%/*}"; [ -e go ] && exit; touch started
+      while [ ! -e go ]; do [ -e calls ] || exit; sleep 0.02; done
+      head -c 100000 /dev/zero && echo late >&2 && touch finished)");
   }
 
   ScratchFolder folder;
@@ -61,15 +77,69 @@ TEST_F(FakeLinkTool, PortInQuestionKeepsTheUneditedOutputAndItsRetransmissions) 
   EXPECT_EQ(reading->errors->plr->resent_codes, 4U);
 }
 
-TEST_F(FakeLinkTool, MissingFailingAndHangingToolsAreEachOneReason) {
+TEST_F(FakeLinkTool, MissingAndFailingToolsAreEachOneReason) {
   const auto only_reason = [](const std::string& words) {
     return testing::ElementsAre(testing::Field(&Uncollected::why, testing::HasSubstr(words)));
   };
   EXPECT_THAT(collect()->uncollected, only_reason("neither mlxlink nor mstlink"));
   install("mlxlink", "echo \"-E- Failed to open $2\"; exit 1");
   EXPECT_THAT(collect()->uncollected, only_reason(geteuid() == 0 ? "Failed to open DEVICE" : "needs root"));
-  install("mlxlink", "trap '' TERM; sleep 1000");
-  EXPECT_THAT(collect({.time_limit = Seconds{0.1}})->uncollected, only_reason("did not answer in time"));
+  install("mlxlink", "exec yes");
+  EXPECT_THAT(collect()->uncollected, only_reason("printed too much"));
+}
+
+TEST_F(FakeLinkTool, LateToolIsLeftToFinishAndKeepsItsAdapterToItself) {
+  folder.write("bus/pci/devices/0000:44:00.0/vendor", "");
+  folder.write("bus/pci/devices/0000:45:00.0/vendor", "");
+  install_late_tool();
+  const PhysicalRequest brief{.time_limit = Seconds{0.5}};
+  EXPECT_EQ(collect(brief)->uncollected.at(0).why, "mlxlink did not answer in time, and was left to finish");
+  ASSERT_TRUE(appears("started"));
+  port.pci->function = 1;
+  EXPECT_THAT(collect(brief)->uncollected.at(0).why, testing::HasSubstr("an earlier mlxlink"));
+  EXPECT_EQ(written("calls"), "-d 0000:44:00.0 -m -c --json\n");
+  port.pci = PciAddress{.bus = 0x45};
+  EXPECT_THAT(collect(brief)->uncollected.at(0).why, testing::HasSubstr("left to finish"));
+
+  folder.write("go", "");
+  EXPECT_TRUE(appears("finished"));
+  port.pci = PciAddress{.bus = 0x44, .function = 1};
+  collect();
+  EXPECT_THAT(written("calls"), testing::HasSubstr("-d 0000:44:00.1"));
+}
+
+TEST_F(FakeLinkTool, ToolOutlivesAKillOfTheProbesProcessGroup) {
+  install_late_tool();
+  const pid_t probe = fork();
+  ASSERT_GE(probe, 0);
+  if (probe == 0) {
+    setsid();
+    collect();
+    _exit(0);
+  }
+  EXPECT_TRUE(appears("started"));
+  EXPECT_EQ(kill(-probe, SIGKILL), 0);
+  waitpid(probe, nullptr, 0);
+  EXPECT_THAT(collect({.time_limit = Seconds{0.1}})->uncollected.at(0).why, testing::HasSubstr("an earlier mlxlink"));
+  folder.write("go", "");
+  EXPECT_TRUE(appears("finished"));
+}
+
+TEST_F(FakeLinkTool, ReadingsOfOneAdapterTakeTurns) {
+  install("mlxlink", R"(cd "${0%/*}"; mkdir running || touch overlapped; sleep 0.05; rmdir running; cat ')" +
+                         sample.string() + "'");
+  const PhysicalRequest request{.in_question = true, .time_limit = Seconds{60}};
+  auto other = std::async(std::launch::async, [&] { return collect(request); });
+  EXPECT_TRUE(collect(request)->errors);
+  EXPECT_TRUE(other.get()->errors);
+  EXPECT_EQ(std::ranges::count(written("calls"), '\n'), 4);
+  EXPECT_FALSE(std::filesystem::exists(folder.path() / "overlapped"));
+}
+
+TEST_F(FakeLinkTool, ToolThatIsTurnedOffIsNeverStarted) {
+  install("mlxlink", "");
+  EXPECT_THAT(collect({.skip_mlxlink = true})->uncollected.at(0).why, testing::HasSubstr("--mlxlink off"));
+  EXPECT_FALSE(std::filesystem::exists(folder.path() / "calls"));
 }
 
 TEST_F(FakeLinkTool, SoftwareDeviceStartsNothing) {
