@@ -41,9 +41,26 @@ std::string module_identity(const ModuleReading& module) {
   return identity;
 }
 
+std::string firmware_status(const PhysicalReading& reading) {
+  if (!reading.status_opcode) {
+    return reading.tool_advice;
+  }
+  const std::string words =
+      reading.tool_advice.empty() && reading.status_opcode == 0U ? "no issue" : reading.tool_advice;
+  return std::string(trim(fmt::format("{} (status opcode {})", words, *reading.status_opcode)));
+}
+
 std::optional<std::uint64_t> statistic_named(const PhysicalReading& reading, std::string_view name) {
   const auto found = std::ranges::find(reading.statistics, name, &Statistic::name);
   return found == reading.statistics.end() ? std::nullopt : std::optional(found->count);
+}
+
+std::optional<std::uint64_t> link_downs_of(const PhysicalReading& reading) {
+  if (reading.errors && reading.errors->link_downs) {
+    return reading.errors->link_downs;
+  }
+  const auto mlx5 = statistic_named(reading, "link_down_events_phy");
+  return mlx5 ? mlx5 : statistic_named(reading, "link_down_events");
 }
 
 bool is_physical_statistic(std::string_view name) {

@@ -19,6 +19,12 @@ constexpr auto spellings(CableKind) {
   return std::array{"unknown", "optical", "copper"};
 }
 
+/// What the module says of itself. `changing` is on its way into or out of low power.
+enum class ModuleState { unknown, ready, low_power, changing, fault };
+constexpr auto spellings(ModuleState) {
+  return std::array{"unknown", "ready", "low-power", "changing", "fault"};
+}
+
 /// The module's own limits for one quantity, in that quantity's unit.
 struct ModuleLimits {
   std::optional<double> low_alarm;
@@ -41,6 +47,10 @@ struct ModuleReading {
   ModuleLimits temperature_limits;
   ModuleLimits rx_limits;
   ModuleLimits tx_limits;
+  ModuleState state = ModuleState::unknown;
+  std::string fault_cause;   // "TEC runaway"
+  bool tx_disabled = false;  // the host has turned off every lane's transmitter or data path
+  bool tx_fault = false;     // latched on some lane, so it may be old
 };
 
 /// InfiniBand's link-level retransmission, which resends codewords across the one cable.
@@ -62,6 +72,8 @@ struct BitErrors {
   std::vector<std::uint64_t> raw_errors_by_lane;
   std::vector<double> raw_ber_by_lane;
   std::optional<PlrCounts> plr;
+  std::optional<std::uint64_t> link_downs;
+  std::optional<std::uint64_t> link_recoveries;  // retrained without going down
 };
 
 /// One line of `ethtool -S`.
@@ -87,7 +99,8 @@ struct PhysicalReading {
   std::optional<Gbps> link_rate;
   std::optional<int> link_lanes;
   std::string fec;
-  std::string tool_advice;  // the vendor tool's recommendation, where it saw an issue
+  std::string tool_advice;                     // the vendor tool's recommendation, where it saw an issue
+  std::optional<std::uint32_t> status_opcode;  // the firmware's verdict behind it; 0 is "no issue"
   std::optional<ModuleReading> module;
   std::optional<BitErrors> errors;
   std::vector<Statistic> statistics;  // from a live port, only the physical layer's
@@ -95,11 +108,17 @@ struct PhysicalReading {
   std::vector<Uncollected> uncollected;
 };
 
+/// One port in a file that someone saved.
+struct SavedPort {
+  PhysicalReading reading;
+  std::string format;                    // what it was read as: "mlxlink JSON"
+  std::string name;                      // "mlx5_3", where the file has several ports and names this one
+  std::vector<std::string> error_lines;  // its error rates in words, from diagnosis
+};
+
 /// What `fabric-probe optics` adds to its result.
 struct ModuleSummary {
-  PhysicalReading reading;
-  std::string format;                    // what the file was read as: "mlxlink JSON"
-  std::vector<std::string> error_lines;  // its error rates in words, from diagnosis
+  std::vector<SavedPort> ports;  // one for each link of the result
 };
 
 /// Modules count power in steps of 0.1 microwatt, so anything less is shown as one step: -40 dBm.
@@ -115,7 +134,12 @@ bool is_narrower_link(const std::vector<bool>& in_use);
 /// "FINISAR CORP FTLC9551REPM, serial XYH0RPZ", with whichever of these is known.
 std::string module_identity(const ModuleReading& module);
 
+/// "Bad signal integrity (status opcode 15)"; empty where the reading has no verdict of the firmware.
+std::string firmware_status(const PhysicalReading& reading);
+
 std::optional<std::uint64_t> statistic_named(const PhysicalReading& reading, std::string_view name);
+/// Since the counters were cleared, from mlxlink or else `ethtool -S`.
+std::optional<std::uint64_t> link_downs_of(const PhysicalReading& reading);
 /// Whether an `ethtool -S` name counts physical errors, the bits that they are among, or module and link events.
 bool is_physical_statistic(std::string_view name);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "record/physical.hpp"
 #include "support/text.hpp"
@@ -66,45 +67,22 @@ void write_lane_grid(TerminalText& terminal, const PhysicalReading& reading) {
 }
 
 void write_module_lines(TerminalText& terminal, const ModuleReading& module) {
-  terminal.paragraph("Module: ",
-                     known_pieces({module_identity(module), module.form,
-                                   module.kind == CableKind::unknown ? "" : std::string(name_of(module.kind))}));
-  if (const auto& limit = module.temperature_limits.high_alarm; module.temperature_c) {
-    terminal.paragraph("Temperature: ", known_pieces({fmt::format("{:.1f} C", *module.temperature_c),
-                                                      limit ? fmt::format("alarm above {:.0f} C", *limit) : ""}));
+  terminal.paragraph(
+      "Module: ",
+      known_pieces({module_identity(module), module.form,
+                    module.kind == CableKind::unknown ? "" : std::string(name_of(module.kind)),
+                    module.state == ModuleState::unknown ? "" : fmt::format("state {}", name_of(module.state))}));
+  if (const ModuleLimits& limits = module.temperature_limits; module.temperature_c) {
+    terminal.paragraph(
+        "Temperature: ",
+        known_pieces({fmt::format("{:.1f} C", *module.temperature_c),
+                      limits.high_warning ? fmt::format("warning above {:.0f} C", *limits.high_warning) : "",
+                      limits.high_alarm ? fmt::format("alarm above {:.0f} C", *limits.high_alarm) : ""}));
   }
 }
 
-}  // namespace
-
-std::string optics_news(const RunResult& result) {
-  if (!result.findings.empty()) {
-    const Finding& finding = result.findings.front();
-    return finding.severity == Severity::note ? "1 note" : std::string(name_of(finding.code));
-  }
-  if (result.verdict != Verdict::healthy) {
-    return "too little to judge";
-  }
-  const ModuleReading module = result.module->reading.module.value_or(ModuleReading{});
-  const auto lit = static_cast<std::size_t>(std::ranges::count_if(module.rx_mw, std::not_fn(is_dark)));
-  const bool error_free = !result.links.empty() && result.links.front().bit_error_bound;
-  return known_pieces({module.kind == CableKind::copper ? "copper cable" : "",
-                       lit > 0 ? count_of(lit, "lane") + " lit" : "",
-                       result.module->error_lines.empty() ? "error rates not read"
-                       : error_free                       ? "no uncorrected error"
-                                                          : "error rates within limits"});
-}
-
-std::string optics_extent(const RunResult& result) {
-  return fmt::format("({}read as {})", result.links.empty() ? "" : result.links.front().id + ", ",
-                     result.module->format);
-}
-
-void write_optics_tables(TerminalText& terminal, const ModuleSummary& summary) {
-  const PhysicalReading& reading = summary.reading;
-  if (reading.module || reading.link_up) {
-    terminal.blank_line();
-  }
+void write_saved_port(TerminalText& terminal, const SavedPort& port) {
+  const PhysicalReading& reading = port.reading;
   if (reading.module) {
     write_module_lines(terminal, *reading.module);
   }
@@ -114,15 +92,80 @@ void write_optics_tables(TerminalText& terminal, const ModuleSummary& summary) {
                                      reading.link_rate ? fmt::format("{:g}G", reading.link_rate->value) : "",
                                      reading.link_lanes ? count_of(*reading.link_lanes, "lane") : "", reading.fec}));
   }
-  if (!reading.tool_advice.empty()) {
-    terminal.paragraph("The vendor's tool says: ", reading.tool_advice);
+  if (const std::string status = firmware_status(reading); !status.empty()) {
+    terminal.paragraph("The firmware says: ", status);
   }
   write_lane_grid(terminal, reading);
-  if (!summary.error_lines.empty()) {
+  if (!port.error_lines.empty()) {
     terminal.blank_line();
   }
-  for (const std::string& line : summary.error_lines) {
+  for (const std::string& line : port.error_lines) {
     terminal.paragraph("", line + ".");
+  }
+}
+
+/// "all 2 ports ok", "1 of 8 ports down, 2 suspect".
+std::string tally_of_ports(const RunResult& result) {
+  std::map<LinkStatus, std::size_t, std::greater<>> counts;
+  for (const LinkResult& link : result.links) {
+    ++counts[link.status];
+  }
+  counts.erase(LinkStatus::ok);
+  std::vector<std::string> pieces;
+  for (const auto& [status, count] : counts) {
+    const std::string of_all = pieces.empty() ? fmt::format(" of {} ports", result.links.size()) : "";
+    pieces.push_back(fmt::format("{}{} {}", count, of_all, name_of(status)));
+  }
+  return !pieces.empty() ? known_pieces(pieces)
+                         : known_pieces({fmt::format("all {} ports ok", result.links.size()),
+                                         result.findings.empty() ? "" : count_of(result.findings.size(), "note")});
+}
+
+}  // namespace
+
+std::string optics_news(const RunResult& result) {
+  if (result.links.size() > 1) {
+    return tally_of_ports(result);
+  }
+  if (!result.findings.empty()) {
+    const Finding& finding = result.findings.front();
+    return finding.severity == Severity::note ? "1 note" : std::string(name_of(finding.code));
+  }
+  if (result.verdict != Verdict::healthy) {
+    return "too little to judge";
+  }
+  const SavedPort& port = result.module->ports.front();
+  const ModuleReading module = port.reading.module.value_or(ModuleReading{});
+  const auto lit = static_cast<std::size_t>(std::ranges::count_if(module.rx_mw, std::not_fn(is_dark)));
+  const bool error_free = !result.links.empty() && result.links.front().bit_error_bound;
+  return known_pieces({module.kind == CableKind::copper ? "copper cable" : "",
+                       lit > 0 ? count_of(lit, "lane") + " lit" : "",
+                       lit == 0 && port.reading.status_opcode == 0U ? "the firmware sees no issue" : "",
+                       port.error_lines.empty() ? "error rates not read"
+                       : error_free             ? "no uncorrected error"
+                                                : "error rates within limits"});
+}
+
+std::string optics_extent(const RunResult& result) {
+  const std::vector<SavedPort>& ports = result.module->ports;
+  std::vector<std::string> formats;
+  for (const SavedPort& port : ports) {
+    if (std::ranges::count(formats, port.format) == 0) {
+      formats.push_back(port.format);
+    }
+  }
+  return fmt::format("({}read as {})", ports.size() == 1 ? ports.front().name + ", " : "", known_pieces(formats));
+}
+
+void write_optics_tables(TerminalText& terminal, const ModuleSummary& summary) {
+  for (const SavedPort& port : summary.ports) {
+    if (summary.ports.size() > 1) {
+      terminal.blank_line();
+      terminal.line({{port.name, Ink::bold}, {port.format.empty() ? "not read" : ""}});
+    } else if (port.reading.module || port.reading.link_up || port.reading.status_opcode) {
+      terminal.blank_line();
+    }
+    write_saved_port(terminal, port);
   }
 }
 

@@ -41,6 +41,7 @@ void add_tool_errors(const BitErrors& errors, ErrorWindow& window) {
   window.effective = figure(errors.effective_errors, errors.effective_ber);
   window.symbol = figure(errors.symbol_errors, errors.symbol_ber);
   window.plr = errors.plr;
+  window.link_recoveries = errors.link_recoveries;
 }
 
 void add_kernel_errors(const PhysicalReading& reading, ErrorWindow& window) {
@@ -66,7 +67,7 @@ void add_kernel_errors(const PhysicalReading& reading, ErrorWindow& window) {
 
 ErrorWindow error_window_of(const PhysicalReading& reading, std::string span, std::optional<Seconds> time,
                             std::optional<Gbps> port_rate) {
-  ErrorWindow window{.span = std::move(span)};
+  ErrorWindow window{.span = std::move(span), .time = time, .link_downs = link_downs_of(reading)};
   if (const auto rate = reading.link_rate ? reading.link_rate : port_rate; rate && time > Seconds{0}) {
     window.bits = 8 * bytes_in(*rate, *time);
   }
@@ -86,7 +87,9 @@ BitErrors growth_of(const BitErrors& start, const BitErrors& end) {
     return {};
   }
   BitErrors grown{.effective_errors = growth_of(start.effective_errors, end.effective_errors),
-                  .symbol_errors = growth_of(start.symbol_errors, end.symbol_errors)};
+                  .symbol_errors = growth_of(start.symbol_errors, end.symbol_errors),
+                  .link_downs = growth_of(start.link_downs, end.link_downs),
+                  .link_recoveries = growth_of(start.link_recoveries, end.link_recoveries)};
   if (std::ranges::equal(start.raw_errors_by_lane, end.raw_errors_by_lane, std::less_equal{})) {
     std::ranges::transform(end.raw_errors_by_lane, start.raw_errors_by_lane,
                            std::back_inserter(grown.raw_errors_by_lane), std::minus{});
@@ -157,7 +160,7 @@ std::vector<std::string> describe_errors(const ErrorWindow& window) {
   std::vector<std::string> pieces;
   add_error_figure("before FEC", window.raw, pieces);
   add_error_figure("after FEC", window.effective, pieces);
-  add_error_figure("after link-level resends", window.symbol, pieces);
+  add_error_figure("after link-level retransmission", window.symbol, pieces);
   if (!pieces.empty()) {
     const auto bound = window.bound();
     lines.push_back(fmt::format("Bit errors {}: {}{}", window.span, fmt::join(pieces, ", "),
@@ -166,11 +169,17 @@ std::vector<std::string> describe_errors(const ErrorWindow& window) {
   if (window.frames.count > 0U) {
     lines.push_back(fmt::format("{} had a bad CRC {}", count_of(*window.frames.count, "received frame"), window.span));
   }
+  if (window.link_downs > 0U || window.link_recoveries > 0U) {
+    const std::string recoveries =
+        window.link_recoveries > 0U ? " and " + count_of(*window.link_recoveries, "link retraining") : "";
+    lines.push_back(
+        fmt::format("{}{} {}", count_of(window.link_downs.value_or(0), "link-down"), recoveries, window.span));
+  }
   if (const auto& plr = window.plr; plr && plr->received_codes > 0 && plr->sent_codes > 0) {
     const auto share = [](std::uint64_t part, std::uint64_t whole) {
       return 100 * static_cast<double>(part) / static_cast<double>(whole);
     };
-    lines.push_back(fmt::format("Link-level resends (PLR) {}: {:.2g}% of codewords coming in, {:.2g}% going out",
+    lines.push_back(fmt::format("Link-level retransmission (PLR) {}: {:.2g}% of codewords coming in, {:.2g}% going out",
                                 window.span, share(plr->received_code_errors, plr->received_codes),
                                 share(plr->resent_codes, plr->sent_codes)));
   }

@@ -23,6 +23,9 @@ struct ErrorWindow {
   ErrorFigure frames;               // for each packet: dropped for a bad CRC
   std::vector<double> raw_by_lane;  // counts or rates; only their ratios mean anything
   std::optional<PlrCounts> plr;
+  std::optional<Seconds> time;
+  std::optional<std::uint64_t> link_downs;
+  std::optional<std::uint64_t> link_recoveries;
 
   bool counts_uncorrected() const { return effective.count || effective.rate || symbol.rate || frames.count; }
   /// With no uncorrected error in n bits, the rate is below 3/n, 19 times in 20.

@@ -5,29 +5,20 @@
 
 #include "diagnosis/audits/folding.hpp"
 #include "diagnosis/optics/optics.hpp"
-#include "diagnosis/optics/signal.hpp"
+#include "diagnosis/optics/port_rules.hpp"
 #include "diagnosis/wording.hpp"
 
 namespace fabric_probe {
 namespace {
 
-/// One link's two readings, worked out.
-struct PhysicalCase {
-  const PhysicalReading* latest = nullptr;
-  const ModuleReading* module = nullptr;
-  std::vector<ErrorWindow> windows;  // during the run where both readings exist, then since the counters were cleared
-
-  const ErrorWindow* during_run() const { return windows.size() > 1 ? &windows.front() : nullptr; }
-};
-
-std::optional<PhysicalCase> physical_case_of(const AuditView& view, LinkIndex link) {
+std::optional<PortEvidence> physical_case_of(const AuditView& view, LinkIndex link) {
   const AuditedLink& audited = view.links[link];
   const PhysicalReading* const start = audited.start != nullptr ? audited.start->physical.get() : nullptr;
   const PhysicalReading* const end = audited.end != nullptr ? audited.end->physical.get() : nullptr;
   if (start == nullptr && end == nullptr) {
     return std::nullopt;
   }
-  PhysicalCase found{.latest = end != nullptr ? end : start};
+  PortEvidence found{.latest = end != nullptr ? end : start, .from_run = true};
   for (const PhysicalReading* const reading : {start, end}) {
     found.module = reading != nullptr && reading->module ? &*reading->module : found.module;
   }
@@ -39,26 +30,6 @@ std::optional<PhysicalCase> physical_case_of(const AuditView& view, LinkIndex li
   return found;
 }
 
-std::optional<SignalFault> judge_physical_case(const PhysicalCase& found, const Thresholds& limits, LinkProof proof) {
-  if (auto fault = found.module != nullptr ? judge_module(*found.module, found.windows, limits, proof) : std::nullopt) {
-    return fault;
-  }
-  // Older errors may date from bring-up, or from the cable before this one.
-  return found.during_run() != nullptr ? judge_errors(*found.during_run(), limits) : std::nullopt;
-}
-
-std::vector<std::string> physical_evidence(const PhysicalCase& found) {
-  std::vector<std::string> lines =
-      found.module != nullptr ? describe_module(*found.module) : std::vector<std::string>{};
-  for (const ErrorWindow& window : found.windows) {
-    std::ranges::move(describe_errors(window), std::back_inserter(lines));
-  }
-  if (!found.latest->tool_advice.empty()) {
-    lines.push_back("The vendor's tool says: " + found.latest->tool_advice);
-  }
-  return lines;
-}
-
 std::string optical_next_step(const RunRecord& record, LinkIndex link, const SignalFault& fault) {
   const auto& far_end = record.links[link].switch_port;
   return fmt::format("{}{}{} Then check with `--per-link --link {}`.",
@@ -66,7 +37,7 @@ std::string optical_next_step(const RunRecord& record, LinkIndex link, const Sig
                      fault.remedy, far_end ? " The far end is " + to_text(*far_end) + "." : "", record.link_id(link));
 }
 
-void join_physical_case(const Inquiry& inquiry, LinkIndex link, const PhysicalCase& found,
+void join_physical_case(const Inquiry& inquiry, LinkIndex link, const PortEvidence& found,
                         const std::optional<SignalFault>& fault, Blame& blame) {
   Finding& finding = blame.finding;
   if (fault) {
@@ -75,10 +46,10 @@ void join_physical_case(const Inquiry& inquiry, LinkIndex link, const PhysicalCa
   if (blame.culprits.size() > 1) {
     return;
   }
-  std::ranges::move(physical_evidence(found), std::back_inserter(finding.evidence));
-  if (fault && fault->code == FindingCode::weak_signal) {
+  std::ranges::move(describe_port(found), std::back_inserter(finding.evidence));
+  if (fault && fault->names_cause) {
     finding.summary += "; it " + fault->statement;
-    finding.cause_class = CauseClass::hardware;
+    finding.cause_class = fault->cause_class;
     finding.severity = std::max(finding.severity, fault->severity);
     finding.next_step =
         optical_next_step(inquiry.record, link, {.severity = finding.severity, .remedy = fault->remedy});
@@ -124,19 +95,19 @@ class PhysicalJudge {
   }
 
  private:
-  void judge_link(LinkIndex link, const PhysicalCase& found) {
+  void judge_link(LinkIndex link, const PortEvidence& found) {
     const auto blamed = blamed_.find(link);
     if (blamed == blamed_.end() && !view_.links[link].up) {
       return;  // nobody expects it up, or a wider cause explains it
     }
     note_coverage(link, found);
-    const auto fault = judge_physical_case(found, inquiry_.limits,
-                                           blamed == blamed_.end() ? LinkProof::works : proof_despite(*blamed->second));
+    const auto fault =
+        judge_port(found, inquiry_.limits, blamed == blamed_.end() ? LinkProof::works : proof_despite(*blamed->second));
     if (blamed != blamed_.end()) {
       join_physical_case(inquiry_, link, found, fault, *blamed->second);
     } else if (fault) {
       links_by_kind_[{fault->code, fault->severity}].push_back(link);
-      faults_[link] = {*fault, physical_evidence(found)};
+      faults_[link] = {*fault, describe_port(found)};
     }
     judged_.push_back(link);
   }
@@ -146,7 +117,7 @@ class PhysicalJudge {
     return info_of(blame.finding.code).traits.port_passes_traffic ? LinkProof::works : LinkProof::none;
   }
 
-  void note_coverage(LinkIndex link, const PhysicalCase& found) {
+  void note_coverage(LinkIndex link, const PortEvidence& found) {
     for (const Uncollected& item : found.latest->uncollected) {
       uncollected_.try_emplace(item.what, item.what + " of")
           .first->second.add(item.why, view_.record.links[link].node, port_label(view_.record.port_of(link)));
@@ -160,10 +131,9 @@ class PhysicalJudge {
   void report_faults(FindingCode code, Severity severity, const std::vector<LinkIndex>& links, Audit& audit) const {
     const SymptomWording wording{
         .code = code,
-        .cause_class = CauseClass::hardware,
+        .cause_class = faults_.at(links.front()).fault.cause_class,
         .severity = severity,
-        .plural =
-            code == FindingCode::lossy ? "receive errors that FEC does not repair" : "have a weak or abnormal signal",
+        .plural = plural_statement(code),
         .next_step = "Check the airflow over this node's cages, then clean and reseat these cables.",
         .wide_next_step =
             "So many cables rarely fail at once: check what they share, such as a switch, a trunk or "
@@ -176,6 +146,7 @@ class PhysicalJudge {
       if (group.links.size() == 1) {
         const SignalFault& fault = faults_.at(group.links.front()).fault;
         blame.finding.direction = fault.direction;
+        blame.finding.cause_class = fault.cause_class;
         blame.finding.next_step = optical_next_step(view_.record, group.links.front(), fault);
       }
       audit.blames.push_back(std::move(blame));

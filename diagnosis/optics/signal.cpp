@@ -72,13 +72,11 @@ std::optional<SignalFault> find_dark_lanes(const ModuleReading& module) {
     return std::nullopt;
   }
   if (dark.size() == lanes.size()) {
-    const bool lasers_off = !module.tx_mw.empty() && std::ranges::all_of(module.tx_mw, is_dark);
-    return SignalFault{
-        .direction = lasers_off ? Direction::both : Direction::rx,
-        .statement = lasers_off ? "receives no light on any lane, and sends none" : "receives no light on any lane",
-        .remedy =
-            "Check that the fibre is plugged in at both ends with the right polarity, and that "
-            "both ports are enabled. Then swap the fibre, then each module."};
+    return SignalFault{.direction = Direction::rx,
+                       .statement = "receives no light on any lane",
+                       .remedy =
+                           "Check that the fibre is plugged in at both ends with the right polarity, and that "
+                           "both ports are enabled. Then swap the fibre, then each module."};
   }
   if (lanes.size() == 8 && dark.size() == 4 && is_narrower_link(lit_lanes(module.rx_mw))) {
     return SignalFault{.direction = Direction::rx,
@@ -128,16 +126,6 @@ std::optional<SignalFault> find_high_power(const LanePowers& lanes, const Module
                                incoming ? "receives" : "sends", name_lanes(high), to_dbm(*limits.high_alarm)),
       .remedy = incoming ? "Check that the modules at the two ends are of one type, and suit the length."
                          : "Replace this module."};
-}
-
-std::optional<SignalFault> find_overheating(const ModuleReading& module) {
-  const auto& limit = module.temperature_limits.high_alarm;
-  if (!limit || module.temperature_c <= limit) {
-    return std::nullopt;
-  }
-  return SignalFault{.statement = fmt::format("has a module at {:.0f} C, above its alarm limit of {:.0f} C",
-                                              *module.temperature_c, *limit),
-                     .remedy = "Check the airflow over the cage, then read the module again."};
 }
 
 /// A few errors come with any training of the link, and make no rate.
@@ -192,8 +180,8 @@ std::string power_evidence(std::string_view name, const LanePowers& lanes, const
 
 }  // namespace
 
-std::optional<SignalFault> judge_module(const ModuleReading& module, std::span<const ErrorWindow> windows,
-                                        const Thresholds& limits, LinkProof proof) {
+std::vector<SignalFault> judge_light(const ModuleReading& module, std::span<const ErrorWindow> windows,
+                                     const Thresholds& limits, LinkProof proof) {
   const ModuleReading used = as_the_link_uses_it(module, proof);
   const LanePowers rx = lanes_in_use(used, used.rx_mw);
   const LanePowers tx = lanes_in_use(used, used.tx_mw);
@@ -207,8 +195,13 @@ std::optional<SignalFault> judge_module(const ModuleReading& module, std::span<c
   faults.push_back(find_low_power(tx, used.tx_limits, Direction::tx, proof));
   faults.push_back(find_high_power(rx, used.rx_limits, Direction::rx));
   faults.push_back(find_high_power(tx, used.tx_limits, Direction::tx));
-  faults.push_back(find_overheating(used));
-  return std::ranges::max(faults, {}, [](const auto& fault) { return fault ? fault->severity : Severity::note; });
+  std::vector<SignalFault> found;
+  for (auto& fault : faults) {
+    if (fault) {
+      found.push_back(std::move(*fault));
+    }
+  }
+  return found;
 }
 
 std::optional<SignalFault> judge_errors(const ErrorWindow& window, const Thresholds& limits) {
@@ -222,17 +215,18 @@ std::optional<SignalFault> judge_errors(const ErrorWindow& window, const Thresho
                     .remedy =
                         "No lane's power points at an optic, so it is this port, its cable or the far port. "
                         "Clean and reseat the cable at both ends, and read the rates again after 10 minutes "
-                        "under load."};
+                        "under load.",
+                    .names_cause = false};
   if (loses_bits || exceeds(window.frames, limits.loss_per_packet, limits)) {
     return fault;
   }
   if (!exceeds(window.effective, limits.effective_ber, limits)) {
     return std::nullopt;
   }
-  fault.statement = "receives errors that FEC does not repair, which link-level resends hide";
+  fault.statement = "receives errors that FEC does not repair, which link-level retransmission hides";
   if (!exceeds(window.effective, std::max(costly_effective_ber, limits.effective_ber), limits)) {
     fault.severity = Severity::note;
-    fault.remedy = "Nothing is lost at this rate. Read it again in a few days, to see whether it grows.";
+    fault.remedy = "Retransmission repairs errors at this rate. Read it again in a few days, to see whether it grows.";
   }
   return fault;
 }

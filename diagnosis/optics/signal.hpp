@@ -18,14 +18,16 @@ struct SignalFault {
   std::optional<Direction> direction;
   std::string statement;  // follows the link's id: "receives no light on lane 3"
   std::string remedy;
+  CauseClass cause_class = CauseClass::hardware;
+  bool names_cause = true;  // false for errors and link-downs, which any part of the link could cause
 };
 
-/// Whether the port was seen to carry traffic as its like do. Dark lanes are then not the ones that it uses.
+/// Whether the port was seen to carry traffic as its peers do. Dark lanes are then not the ones that it uses.
 enum class LinkProof { none, works };
 
-/// The worst that the module shows. Each window is tried for the rule that ties errors to a dim lane.
-std::optional<SignalFault> judge_module(const ModuleReading& module, std::span<const ErrorWindow> windows,
-                                        const Thresholds& limits, LinkProof proof);
+/// What the lanes' light shows. Each window is tried for the rule that ties errors to a dim lane.
+std::vector<SignalFault> judge_light(const ModuleReading& module, std::span<const ErrorWindow> windows,
+                                     const Thresholds& limits, LinkProof proof);
 
 /// Errors that survive correction, with no lane to blame.
 std::optional<SignalFault> judge_errors(const ErrorWindow& window, const Thresholds& limits);

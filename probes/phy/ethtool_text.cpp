@@ -97,6 +97,19 @@ std::string ethtool_form(const std::string& identifier) {
                                    : identifier.substr(open + 1, identifier.find_first_of(" )", open) - open - 1);
 }
 
+void read_ethtool_state(const LabelledLines& lines, ModuleReading& module) {
+  const auto is_on = [&](std::string_view label) { return to_lower(lines.text(label)) == "on"; };
+  module.state = module_state_named(lines.text("Module state"));
+  if (is_on("Power set") && is_on("Power override")) {  // SFF-8636 has no state, only the host's request
+    module.state = ModuleState::low_power;
+  }
+  const std::string cause = lines.text("Module fault cause");  // "0x01 (TEC runaway)"
+  if (const std::size_t open = cause.find('('); open != std::string::npos && !cause.starts_with("0x00")) {
+    module.fault_cause = cause.substr(open + 1, cause.find(')', open) - open - 1);
+  }
+  module.tx_fault = mentions(lines.text("Tx fault"), "yes");
+}
+
 void require_whole_module_text(const LabelledLines& lines, const ModuleReading& module, std::size_t bias_lanes) {
   const std::size_t lanes = module.rx_mw.size();
   if (lanes == 0 && !lines.has("Vendor SN")) {
@@ -139,7 +152,11 @@ ModuleReading read_ethtool_module(const LabelledLines& lines) {
   }
   const std::vector<double> bias = ethtool_lanes(lines, ethtool_bias_labels, "mA");
   require_whole_module_text(lines, module, bias.size());
-  settle_module(module, bias, lane_use_of_type(lines, "Transceiver type"));
+  read_ethtool_state(lines, module);
+  const bool declares_monitors =
+      to_lower(lines.text("Optical diagnostics support")) == "yes" || lines.has("Module state");
+  settle_module(module, bias, lane_use_of_type(lines, "Transceiver type"),
+                declares_monitors ? TxMonitor::declared : TxMonitor::unstated);
   return module;
 }
 

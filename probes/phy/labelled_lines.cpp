@@ -23,13 +23,13 @@ std::optional<double> leading_number(std::string_view text) {
   return parse_number(text.substr(0, text.find_first_not_of("0123456789+-.eE")));
 }
 
-LabelledLines::LabelledLines(std::string_view text, std::string_view source) : source_(source) {
+LabelledLines::LabelledLines(std::string_view text, std::string_view source, std::size_t first_line) : source_(source) {
   std::string plain = without_colours(text);
   // Text pasted from a web page or a mail is padded with no-break spaces.
   for (std::size_t at = 0; (at = plain.find("\xc2\xa0", at)) != std::string::npos;) {
     plain[at] = plain[at + 1] = ' ';
   }
-  std::size_t number = 0;
+  std::size_t number = first_line - 1;
   for (std::string_view line : split(plain, '\n')) {
     ++number;
     line.remove_prefix(std::min(line.find_first_not_of("> \t"), line.size()));
@@ -63,7 +63,7 @@ void LabelledLines::require_once_at_most(std::string_view label) const {
   const LabelledLine* const first = find(label);
   for (const LabelledLine& line : lines_) {
     if (first != nullptr && &line != first && line.key == first->key) {
-      throw InputError(source_, line.line, "a second '" + line.label + "': save one reading of one port in each file");
+      throw InputError(source_, line.line, "a second '" + line.label + "': save each port's output whole");
     }
   }
 }

@@ -26,7 +26,7 @@ std::optional<double> leading_number(std::string_view text);
 class LabelledLines {
  public:
   explicit LabelledLines(std::string_view source) : source_(source) {}
-  LabelledLines(std::string_view text, std::string_view source);
+  LabelledLines(std::string_view text, std::string_view source, std::size_t first_line = 1);
 
   void add(std::string_view label, std::string_view value, std::size_t line = 0);
 
@@ -37,7 +37,7 @@ class LabelledLines {
   const LabelledLine* known(std::string_view label) const;
   std::string text(std::string_view label) const;
 
-  /// Refuses the output of several ports in one file, which repeats the label.
+  /// Refuses the output of several ports that could not be told apart, which repeats the label.
   void require_once_at_most(std::string_view label) const;
   /// Refuses text that stops in the middle of a label.
   void require_whole_last_line() const;

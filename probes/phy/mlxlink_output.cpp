@@ -52,13 +52,13 @@ RangedValues ranged_values(const LabelledLines& lines, std::string_view label, d
   return found;
 }
 
-RangedValues mlxlink_power_mw(const LabelledLines& lines, std::string_view label) {
+RangedValues mlxlink_power_mw(const LabelledLines& lines, std::string_view label, bool declares_monitors) {
   RangedValues power = ranged_values(lines, label, -200, 40);
   // Without a monitor every register is zero, which prints as 0 or as -40 dBm, limits included.
   const bool empty_range = power.limits.low_alarm && power.limits.low_alarm == power.limits.high_alarm;
   const auto all_are = [&](double dbm) { return std::ranges::count(power.values, dbm) == std::ssize(power.values); };
   if ((empty_range || to_lower(lines.text("Digital Diagnostic Monitoring")) == "no") && (all_are(0) || all_are(-40))) {
-    return {};
+    return {.values = std::vector<double>(declares_monitors ? power.values.size() : 0)};
   }
   std::ranges::transform(power.values, power.values.begin(), to_milliwatts);
   if (power.limits.low_alarm) {
@@ -79,7 +79,7 @@ CableKind mlxlink_cable_kind(const LabelledLines& lines) {
   return mentions(type, "optical") || mentions(technology, "nm") ? CableKind::optical : CableKind::unknown;
 }
 
-std::optional<ModuleReading> mlxlink_module(const LabelledLines& lines) {
+std::optional<ModuleReading> mlxlink_module(const LabelledLines& lines, bool link_up) {
   ModuleReading module{.form = lines.text("Identifier"),
                        .kind = mlxlink_cable_kind(lines),
                        .vendor = lines.text("Vendor Name"),
@@ -92,8 +92,12 @@ std::optional<ModuleReading> mlxlink_module(const LabelledLines& lines) {
       lines.fail("truncated: 'Module Info' stops before the module's identity and power are both given");
     }
   }
-  RangedValues rx = mlxlink_power_mw(lines, mlxlink_rx_label);
-  RangedValues tx = mlxlink_power_mw(lines, "Tx Power Current [dBm]");
+  // An active optical cable may say "Yes" for its temperature alone, and a link that is up shows that it does.
+  const bool declares_monitors = to_lower(lines.text("Digital Diagnostic Monitoring")) == "yes" &&
+                                 module.kind == CableKind::optical &&
+                                 (!link_up || mentions(lines.text("Cable Type"), "module"));
+  RangedValues rx = mlxlink_power_mw(lines, mlxlink_rx_label, declares_monitors);
+  RangedValues tx = mlxlink_power_mw(lines, "Tx Power Current [dBm]", declares_monitors);
   if (module_identity(module).empty() && rx.values.empty() && module.kind == CableKind::unknown) {
     return std::nullopt;
   }
@@ -106,8 +110,14 @@ std::optional<ModuleReading> mlxlink_module(const LabelledLines& lines) {
   module.rx_limits = rx.limits;
   module.tx_mw = std::move(tx.values);
   module.tx_limits = tx.limits;
-  settle_module(module, ranged_values(lines, "Bias Current [mA]", 0, 1e4).values,
-                lane_use_of_type(lines, "Compliance"));
+  module.state = module_state_named(lines.text("Module State"));
+  const std::string data_paths = lines.text("DataPath state [per lane]");
+  module.tx_disabled =
+      std::ranges::all_of(split(data_paths, ','), [](auto lane) { return mentions(lane, "dpdeactivated"); }) &&
+      !data_paths.empty();
+  module.tx_fault = mentions(lines.text("Tx Fault [per lane]"), "1");
+  settle_module(module, ranged_values(lines, "Bias Current [mA]", 0, 1e4).values, lane_use_of_type(lines, "Compliance"),
+                declares_monitors && !link_up ? TxMonitor::declared : TxMonitor::unstated);
   return module;
 }
 
@@ -147,11 +157,14 @@ std::optional<BitErrors> mlxlink_errors(const LabelledLines& lines) {
                    .effective_errors = first_value(mlxlink_counts(lines, "Effective Physical Errors")),
                    .symbol_errors = first_value(mlxlink_counts(lines, "Symbol Errors")),
                    .raw_errors_by_lane = mlxlink_counts(lines, "Raw Physical Errors Per Lane"),
-                   .raw_ber_by_lane = mlxlink_rates(lines, "Raw Physical BER Per Lane")};
+                   .raw_ber_by_lane = mlxlink_rates(lines, "Raw Physical BER Per Lane"),
+                   .link_downs = first_value(mlxlink_counts(lines, "Link Down Counter")),
+                   .link_recoveries = first_value(mlxlink_counts(lines, "Link Error Recovery Counter"))};
   if (const auto minutes = first_value(ranged_values(lines, "Time Since Last Clear [Min]", 0, 1e7).values)) {
     errors.since_clear = Seconds{*minutes * 60};
   }
-  const bool any = errors.raw_ber || errors.effective_ber || errors.symbol_ber || errors.effective_errors;
+  const bool any =
+      errors.raw_ber || errors.effective_ber || errors.symbol_ber || errors.effective_errors || errors.link_downs;
   return any ? std::optional(std::move(errors)) : std::nullopt;
 }
 
@@ -217,7 +230,7 @@ std::size_t json_start(std::string_view text) {
 
 bool is_mlxlink_text(const LabelledLines& lines) {
   return lines.has("Operational Info") || lines.has("Module Info") || lines.has(mlxlink_counters_title) ||
-         lines.has(mlxlink_rx_label) || lines.has("Effective Physical BER");
+         lines.has(mlxlink_rx_label) || lines.has("Effective Physical BER") || lines.has("Status Opcode");
 }
 
 PhysicalReading read_mlxlink_text(const LabelledLines& lines) {
@@ -225,12 +238,20 @@ PhysicalReading read_mlxlink_text(const LabelledLines& lines) {
   for (const std::string_view label : {mlxlink_rx_label, std::string_view("Effective Physical BER")}) {
     lines.require_once_at_most(label);
   }
+  PhysicalReading reading{.link_up = mlxlink_link_up(to_lower(lines.text("State"))), .fec = lines.text("FEC")};
   if (!lines.has("Module Info") && !lines.has(mlxlink_rx_label) && !lines.has(mlxlink_counters_title) &&
-      !lines.has("Effective Physical BER")) {
-    lines.fail("truncated, or saved without -m and -c: it has neither the module nor the error rates");
+      !lines.has("Effective Physical BER") && !lines.has("Status Opcode") && reading.link_up.value_or(true)) {
+    lines.fail("truncated: it stops before 'Status Opcode', and has nothing of what -m and -c add");
   }
-  PhysicalReading reading{.fec = lines.text("FEC"), .module = mlxlink_module(lines), .errors = mlxlink_errors(lines)};
-  reading.link_up = mlxlink_link_up(to_lower(lines.text("State")));
+  reading.module = mlxlink_module(lines, reading.link_up.value_or(false));
+  reading.errors = mlxlink_errors(lines);
+  if (const LabelledLine* const line = lines.known("Status Opcode")) {
+    const auto opcode = parse_unsigned(line->value);
+    if (!opcode || *opcode > 0xFFFF) {
+      lines.fail_at(*line, "a whole number");
+    }
+    reading.status_opcode = static_cast<std::uint32_t>(*opcode);
+  }
   if (const auto lanes = leading_number(lines.text("Width")); lanes && *lanes >= 1 && *lanes <= most_module_lanes) {
     reading.link_lanes = static_cast<int>(*lanes);
   }
@@ -245,9 +266,9 @@ bool holds_json(std::string_view text) {
   return json_start(text) != std::string_view::npos;
 }
 
-PhysicalReading read_mlxlink_json(std::string_view text, std::string_view source) {
+PhysicalReading read_mlxlink_json(std::string_view text, std::string_view source, std::size_t first_line) {
   const std::size_t start = std::min(json_start(text), text.size());
-  const auto first_line = static_cast<std::size_t>(std::ranges::count(text.substr(0, start), '\n')) + 1;
+  first_line += static_cast<std::size_t>(std::ranges::count(text.substr(0, start), '\n'));
   text.remove_prefix(start);
   if (const std::size_t end = text.rfind('}'); end != std::string_view::npos) {
     text = text.substr(0, end + 1);
@@ -269,8 +290,9 @@ PhysicalReading read_mlxlink_json(std::string_view text, std::string_view source
       }
     }
   });
-  if (!lines.has("Module Info") && !lines.has(mlxlink_counters_title) && !complaint.empty()) {
-    lines.fail("the tool reported: " + complaint);
+  if (!lines.has("Module Info") && !lines.has(mlxlink_counters_title) && !lines.has("Status Opcode") &&
+      !complaint.empty()) {
+    throw ToolComplaint(source, complaint);
   }
   if (lines.all().empty()) {
     lines.fail("this JSON is not mlxlink's: it has no sections under result.output");

@@ -1,6 +1,7 @@
 #include "probes/phy/module_lanes.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace fabric_probe {
 namespace {
@@ -52,7 +53,17 @@ LaneUse lane_use_of_type(const LabelledLines& lines, std::string_view label) {
   return names_four || (!lines.has(label) && !lines.has("Transceiver codes")) ? LaneUse::all : LaneUse::maybe_fewer;
 }
 
-void settle_module(ModuleReading& module, const std::vector<double>& laser_bias, LaneUse use) {
+ModuleState module_state_named(std::string_view text) {
+  constexpr auto names = std::to_array<std::pair<std::string_view, ModuleState>>({{"lowpwr", ModuleState::low_power},
+                                                                                  {"pwrup", ModuleState::changing},
+                                                                                  {"pwrdn", ModuleState::changing},
+                                                                                  {"ready", ModuleState::ready},
+                                                                                  {"fault", ModuleState::fault}});
+  const auto* const found = std::ranges::find_if(names, [&](const auto& name) { return mentions(text, name.first); });
+  return found == names.end() ? ModuleState::unknown : found->second;
+}
+
+void settle_module(ModuleReading& module, const std::vector<double>& laser_bias, LaneUse use, TxMonitor tx_monitor) {
   if (module.kind == CableKind::copper) {
     module.rx_mw = module.tx_mw = {};
     module.rx_limits = module.tx_limits = {};
@@ -66,8 +77,9 @@ void settle_module(ModuleReading& module, const std::vector<double>& laser_bias,
   // Many modules monitor what they receive and not what they send.
   const auto is_zero = [](double value) { return value == 0; };
   const bool lasers_run = !std::ranges::all_of(laser_bias, is_zero);
-  if (std::ranges::all_of(module.tx_mw, is_dark) &&
-      (lasers_run || (std::ranges::all_of(module.tx_mw, is_zero) && !module.tx_limits.low_alarm))) {
+  const bool unmonitored =
+      std::ranges::all_of(module.tx_mw, is_zero) && !module.tx_limits.low_alarm && tx_monitor == TxMonitor::unstated;
+  if (std::ranges::all_of(module.tx_mw, is_dark) && (lasers_run || unmonitored)) {
     module.tx_mw.clear();
   }
   if (module.kind == CableKind::unknown && !module.rx_mw.empty()) {

@@ -98,6 +98,7 @@ struct DecodedModule {
   std::vector<double> laser_bias;
   bool checksum_matches = true;
   LaneUse lane_use = LaneUse::all;
+  TxMonitor tx_monitor = TxMonitor::unstated;
   std::string_view no_power_reason = "the module does not monitor it";
 };
 
@@ -119,9 +120,17 @@ DecodedModule decode_sff8636(const ModuleMemory& memory) {
   const bool has_four_lanes =
       page.bit(131, 1) || page.bit(131, 2) || std::ranges::count(four_lane_codes, page.byte(192)) > 0;
   decoded.lane_use = has_four_lanes ? LaneUse::all : LaneUse::maybe_fewer;
+  if (page.bit(93, 0) && page.bit(93, 1)) {  // "power override" and "power set"
+    module.state = ModuleState::low_power;
+  }
+  module.tx_disabled = (page.byte(86) & 0x0FU) == 0x0F;
+  module.tx_fault = (page.byte(4) & 0x0FU) != 0;
+  decoded.tx_monitor = page.bit(220, 2) ? TxMonitor::declared : TxMonitor::unstated;
+  // Older modules declare nothing, and show that they have monitors only by giving a temperature.
+  const bool declares_monitors = !copper && (page.bit(220, 2) || page.bit(220, 3));
   if (page.bit(2, 0)) {
     decoded.no_power_reason = "the module was not ready";
-  } else if (page.word(22) != 0 && page.word(22) != 0xFFFF) {  // no bit says whether it has monitors
+  } else if (page.word(22) != 0xFFFF && (page.word(22) != 0 || declares_monitors)) {
     module.temperature_c = page.celsius(22);
     module.rx_mw = page.lanes(34, 4);
     decoded.laser_bias = page.lanes(42, 4);
@@ -154,6 +163,17 @@ std::size_t cmis_media_lanes(const ModuleMemory& memory) {
   return lanes == 0 ? lanes_in_a_bank : std::min(lanes, lanes_in_a_bank);
 }
 
+void decode_cmis_state(const PageView& page, ModuleReading& module) {
+  constexpr std::array states{ModuleState::unknown, ModuleState::low_power, ModuleState::changing,
+                              ModuleState::ready,   ModuleState::changing,  ModuleState::fault,
+                              ModuleState::unknown, ModuleState::unknown};
+  constexpr std::array fault_causes{"", "TEC runaway", "Data memory corrupted", "Program memory corrupted"};
+  module.state = states.at((page.byte(3) >> 1U) & 7U);
+  if (module.state == ModuleState::fault && page.byte(41) < fault_causes.size()) {
+    module.fault_cause = fault_causes.at(page.byte(41));
+  }
+}
+
 DecodedModule decode_cmis(const ModuleMemory& memory) {
   const PageView page(memory, 0);
   const bool copper = page.byte(85) == 3 || is_copper_technology(page.byte(212));
@@ -167,8 +187,14 @@ DecodedModule decode_cmis(const ModuleMemory& memory) {
     return decoded;
   }
   ModuleReading& module = decoded.module;
+  decode_cmis_state(page, module);
   if (const PageView lanes(memory, cmis_lane_page); lanes) {
     const PageView advertised(memory, 1);
+    constexpr unsigned four_deactivated_lanes = 0x1111;
+    module.tx_disabled = lanes.word(128) == four_deactivated_lanes &&
+                         (lanes.word(130) == four_deactivated_lanes || lanes.word(130) == 0);
+    module.tx_fault = lanes.byte(135) != 0;
+    decoded.tx_monitor = advertised ? TxMonitor::declared : TxMonitor::unstated;
     const std::size_t count = cmis_media_lanes(memory);
     const auto monitored = [&](unsigned bit) { return !advertised || advertised.bit(160, bit) ? count : 0; };
     decoded.laser_bias = lanes.lanes(170, monitored(0));
@@ -204,6 +230,9 @@ DecodedModule decode_sff8472(const ModuleMemory& memory) {
   }
   constexpr std::size_t start = module_page_bytes;
   ModuleReading& module = decoded.module;
+  decoded.tx_monitor = TxMonitor::declared;
+  module.tx_disabled = monitors.bit(start + 110, 7) || monitors.bit(start + 110, 6);  // by its pin, or by software
+  module.tx_fault = monitors.bit(start + 110, 2);
   module.temperature_c = monitors.celsius(start + 96);
   decoded.laser_bias = monitors.lanes(start + 100, 1);
   module.tx_mw = monitors.lanes(start + 102, 1);
@@ -275,7 +304,7 @@ void decode_module_memory(const ModuleMemory& memory, std::string_view source, P
     reading.uncollected.push_back({"the module's identity", "shown as read, though its checksum does not match"});
   }
   module.form = form.name;
-  settle_module(module, decoded.laser_bias, decoded.lane_use);
+  settle_module(module, decoded.laser_bias, decoded.lane_use, decoded.tx_monitor);
   if (module.kind == CableKind::optical && module.rx_mw.empty()) {
     reading.uncollected.push_back({"lane power", std::string(decoded.no_power_reason)});
   }

@@ -11,7 +11,7 @@ namespace fabric_probe {
 
 inline constexpr std::size_t saved_reading_limit_bytes = 4 * mebibyte;
 
-/// One port's output of mlxlink, `ethtool -m` or `ethtool -S`, or an EEPROM dump, told apart by content.
+/// The output of mlxlink, `ethtool -m` or `ethtool -S` for one or more ports, or an EEPROM dump, told apart by content.
 /// Throws InputError.
 ModuleSummary parse_saved_reading(std::string bytes, std::string_view source);
 

@@ -183,6 +183,10 @@ void describe(auto& field, Of<ModuleReading>) {
   field("temperature_limits", &ModuleReading::temperature_limits);
   field("rx_limits", &ModuleReading::rx_limits);
   field("tx_limits", &ModuleReading::tx_limits);
+  field("state", &ModuleReading::state);
+  field("fault_cause", &ModuleReading::fault_cause);
+  field("tx_disabled", &ModuleReading::tx_disabled);
+  field("tx_fault", &ModuleReading::tx_fault);
 }
 
 void describe(auto& field, Of<PlrCounts>) {
@@ -202,6 +206,8 @@ void describe(auto& field, Of<BitErrors>) {
   field("raw_errors_by_lane", &BitErrors::raw_errors_by_lane);
   field("raw_ber_by_lane", &BitErrors::raw_ber_by_lane);
   field("plr", &BitErrors::plr);
+  field("link_downs", &BitErrors::link_downs);
+  field("link_recoveries", &BitErrors::link_recoveries);
 }
 
 void describe(auto& field, Of<Statistic>) {
@@ -226,6 +232,7 @@ void describe(auto& field, Of<PhysicalReading>) {
   field("link_lanes", &PhysicalReading::link_lanes);
   field("fec", &PhysicalReading::fec);
   field("tool_advice", &PhysicalReading::tool_advice);
+  field("status_opcode", &PhysicalReading::status_opcode);
   field("module", &PhysicalReading::module);
   field("errors", &PhysicalReading::errors);
   field("statistics", &PhysicalReading::statistics);

@@ -35,7 +35,8 @@ class ResultWriter {
     member("sensitivity", result.sensitivity);
     member("coverage", result.coverage);
     if (result.module) {
-      member("module", result.module->reading.module.value_or(ModuleReading{}));
+      member("module", result.module->ports.front().reading.module.value_or(ModuleReading{}));
+      member("ports", result.module->ports);
     }
     member("findings", result.findings);
     json_.break_lines_to(2);
@@ -188,9 +189,24 @@ class ResultWriter {
     member("serial", if_known(module.serial));
     member("form", if_known(module.form));
     member("kind", module.kind);
+    member("state", module.state);
     member("temperature_c", module.temperature_c);
     member("rx_dbm", lanes_dbm(module.rx_mw));
     member("tx_dbm", lanes_dbm(module.tx_mw));
+    json_.close_object();
+  }
+
+  void put(const SavedPort& port) {
+    const BitErrors errors = port.reading.errors.value_or(BitErrors{});
+    const auto& opcode = port.reading.status_opcode;
+    json_.open_object();
+    member("link", port.name);
+    member("status_opcode", opcode ? std::optional<std::size_t>(*opcode) : std::nullopt);
+    member("recommendation", if_known(port.reading.tool_advice));
+    member("link_downs", link_downs_of(port.reading));
+    member("raw_ber", errors.raw_ber);
+    member("effective_ber", errors.effective_ber);
+    member("module", port.reading.module);
     json_.close_object();
   }
 

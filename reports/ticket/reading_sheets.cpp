@@ -111,6 +111,7 @@ void add_bit_error_rows(ReadingTable& table, std::size_t column, const BitErrors
   table.set("symbol BER", column, number_if_read(errors.symbol_ber));
   table.set("effective errors", column, number_if_read(errors.effective_errors));
   table.set("symbol errors", column, number_if_read(errors.symbol_errors));
+  table.set("link-downs", column, number_if_read(errors.link_downs));
   for (std::size_t lane = 0; lane < errors.raw_errors_by_lane.size(); ++lane) {
     table.set(fmt::format("raw errors, lane {}", lane + 1), column, std::to_string(errors.raw_errors_by_lane[lane]));
   }
@@ -136,6 +137,7 @@ void add_physical_rows(ReadingTable& table, Moment moment, const PortSnapshot& p
   table.set("lanes", column, number_if_read(reading.link_lanes));
   table.set("FEC", column, reading.fec);
   table.set("vendor tool's advice", column, reading.tool_advice);
+  table.set("status opcode", column, number_if_read(reading.status_opcode));
   if (reading.module) {
     add_module_rows(table, column, *reading.module);
   }

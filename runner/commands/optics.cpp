@@ -14,7 +14,7 @@ CommandSyntax optics_syntax() {
       .name = "fabric-probe optics",
       .usage = "fabric-probe optics FILE [options]",
       .summary =
-          "Judges one port's cable from saved output: mlxlink or mstlink (text or JSON), `ethtool -m`,\n"
+          "Judges one or more ports from saved output: mlxlink or mstlink (text or JSON), `ethtool -m`,\n"
           "`ethtool -S`, or a module's EEPROM (binary, a hex dump, or a folder of 128-byte pages).",
       .flags = output_flags(),
       .most_operands = 1,

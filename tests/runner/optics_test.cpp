@@ -56,7 +56,7 @@ std::string optics_table_of(const std::string& bytes) {
 
 std::string optics_refusal(const std::string& bytes) {
   try {
-    return "accepted as " + parse_saved_reading(bytes, "port").format;
+    return "accepted as " + parse_saved_reading(bytes, "port").ports.at(0).format;
   } catch (const InputError& error) {
     return error.what();
   }
@@ -124,7 +124,7 @@ TEST(SavedOptics, CopperWithLossOfSignalZeroPowerAndEmptyLimitsIsHealthy) {
                                      {"Effective Physical Errors", "0"},
                                      {"Effective Physical BER", "15E-255"}}));
       EXPECT_EQ(result.verdict, Verdict::healthy) << type << power;
-      EXPECT_TRUE(result.module->reading.module->rx_mw.empty());
+      EXPECT_TRUE(result.module->ports.at(0).reading.module->rx_mw.empty());
       EXPECT_DOUBLE_EQ(result.links[0].bit_error_bound.value(), 3 / (400e9 * 600));
     }
   }
@@ -212,12 +212,13 @@ TEST(SavedOptics, EveryLayoutOfADumpGivesTheSameModule) {
   for (const ModuleSummary& summary :
        {parse_saved_reading(binary, "a"), parse_saved_reading(ethtool, "b"), parse_saved_reading(xxd, "c"),
         parse_saved_reading(hex_dump_of(memory), "d"), read_saved_reading(folder.path())}) {
-    EXPECT_EQ(summary.reading.module->serial, "S123");
-    EXPECT_EQ(summary.reading.module->rx_mw, (std::vector{0.25, 0.26, 0.27, 0.28}));
+    EXPECT_EQ(summary.ports.at(0).reading.module->serial, "S123");
+    EXPECT_EQ(summary.ports.at(0).reading.module->rx_mw, (std::vector{0.25, 0.26, 0.27, 0.28}));
     EXPECT_EQ(judge_saved_optics(summary, "port", {}).verdict, Verdict::healthy);
   }
   EXPECT_EQ(judge_optics(binary.substr(0, 256)).verdict, Verdict::incomplete);
-  EXPECT_EQ(judge_optics(optics_seed("sff8636.hexdump")).module->reading.module->rx_mw, std::vector(4, 0.8192));
+  EXPECT_EQ(judge_optics(optics_seed("sff8636.hexdump")).module->ports.at(0).reading.module->rx_mw,
+            std::vector(4, 0.8192));
 }
 
 TEST(SavedOptics, SfpMonitorsComeFromTheSecondAddress) {
@@ -225,7 +226,7 @@ TEST(SavedOptics, SfpMonitorsComeFromTheSecondAddress) {
   bytes[0] = 3;
   bytes[92] = 0x60;
   bytes[256 + 104] = 0x10;
-  EXPECT_EQ(judge_optics(bytes).module->reading.module->rx_mw, std::vector{0.4096});
+  EXPECT_EQ(judge_optics(bytes).module->ports.at(0).reading.module->rx_mw, std::vector{0.4096});
 }
 
 TEST(SavedOptics, UnrecognisedOrTruncatedInputIsRefusedWithTheCause) {
@@ -239,7 +240,7 @@ TEST(SavedOptics, UnrecognisedOrTruncatedInputIsRefusedWithTheCause) {
            {R"({"status": {"code": 1, "message": "No such device"}})", "No such device"},
            {R"({"nodes": 4})", "not mlxlink's"},
            {optics_seed("mlxlink.json").substr(0, 200), "JSON"},
-           {text + text, "one port"},
+           {text + text.substr(0, text.find("..6]")), "the port from line 28: port:43: "},
            {text.substr(0, text.find("Module Info")), "-m and -c"},
            {text.substr(0, text.find("Temperature")), "truncated"},
            {text.substr(0, text.find("..6]")), "truncated"},
@@ -252,6 +253,156 @@ TEST(SavedOptics, UnrecognisedOrTruncatedInputIsRefusedWithTheCause) {
            {std::string(256, '\0'), "first byte"}}) {
     EXPECT_THAT(optics_refusal(bytes), HasSubstr(cause)) << bytes;
   }
+}
+
+std::string optics_case(const std::string& name) {
+  return read_bytes(source_path("tests/cases/optics") / (name + ".txt"), mebibyte);
+}
+
+std::string with_replaced(std::string text, std::initializer_list<std::pair<std::string, std::string>> changes) {
+  for (const auto& [from, to] : changes) {
+    text.replace(text.find(from), from.size(), to);
+  }
+  return text;
+}
+
+Finding only_optics_finding(const std::string& bytes, Verdict verdict) {
+  const RunResult result = judge_optics(bytes);
+  EXPECT_EQ(result.verdict, verdict) << bytes;
+  EXPECT_EQ(result.findings.size(), 1U) << bytes;
+  return result.findings.at(0);
+}
+
+TEST(OpticsCases, BadSignalWithLinkDownsIsSuspectAndSoIsEitherAlone) {
+  const std::string both = optics_case("mlxlink-bad-signal-link-downs");
+  EXPECT_THAT(only_optics_finding(both, Verdict::suspect).summary,
+              testing::AllOf(HasSubstr("Bad signal integrity"), HasSubstr("went down 7 times in the 10 h")));
+  const std::string steady = with_replaced(both, {{": 7", ": 0"}});
+  EXPECT_EQ(only_optics_finding(steady, Verdict::suspect).code, FindingCode::weak_signal);
+  EXPECT_EQ(only_optics_finding(with_replaced(steady, {{"3E-5", "3E-10"}}), Verdict::healthy).severity, Severity::note);
+  const std::string downs =
+      with_replaced(both, {{": 15\n", ": 0\n"}, {"Bad signal integrity", "No issue was observed"}});
+  EXPECT_EQ(only_optics_finding(downs, Verdict::suspect).code, FindingCode::flapping);
+  EXPECT_EQ(only_optics_finding(with_replaced(downs, {{"600.0", "300000"}}), Verdict::healthy).severity,
+            Severity::note);
+  EXPECT_THAT(optics_table_of(with_replaced(downs, {{": 7", ": 2"}})),
+              testing::AllOf(testing::StartsWith("HEALTHY"), HasSubstr("2 link-downs")));
+}
+
+TEST(OpticsCases, RawErrorsAreJudgedByWhatTheFecIsSpecifiedFor) {
+  const std::string text = optics_case("mlxlink-raw-ber-4e-4");
+  EXPECT_THAT(only_optics_finding(text, Verdict::suspect).summary,
+              testing::AllOf(HasSubstr("beyond the 2.4e-04"), HasSubstr("resending")));
+  EXPECT_EQ(judge_optics(with_replaced(text, {{"4E-4", "1E-4"}})).verdict, Verdict::healthy);
+  EXPECT_EQ(judge_optics(with_replaced(text, {{"4E-4", "1E-4"}, {"544", "528"}})).verdict, Verdict::suspect);
+}
+
+TEST(OpticsCases, PlainMlxlinkIsJudgedByItsOpcode) {
+  const std::string text = optics_case("mlxlink-no-flags-opcode25");
+  const Finding finding = only_optics_finding(text, Verdict::suspect);
+  EXPECT_EQ(finding.code, FindingCode::low_rate);
+  EXPECT_EQ(finding.cause_class, CauseClass::config);
+  EXPECT_THAT(finding.summary, HasSubstr("Cable speed not enabled"));
+  const Finding unplugged =
+      only_optics_finding(with_replaced(text, {{"Active", "Polling"}, {"25", "1024"}}), Verdict::suspect);
+  EXPECT_EQ(unplugged.code, FindingCode::down);
+  EXPECT_THAT(unplugged.next_step, HasSubstr("plug in"));
+  EXPECT_EQ(only_optics_finding(with_replaced(text, {{"25", "999"}}), Verdict::suspect).cause_class,
+            CauseClass::unknown);
+  EXPECT_THAT(optics_table_of(with_replaced(text, {{"25", "0"}, {"Cable speed not enabled", "No issue was observed"}})),
+              testing::StartsWith("HEALTHY  the firmware sees no issue, error rates not read"));
+  EXPECT_EQ(judge_optics(with_replaced(text, {{"25", "1023"}})).verdict, Verdict::incomplete);
+}
+
+/// "mlx5_0 ok".
+std::vector<std::string> optics_links(const std::string& bytes) {
+  std::vector<std::string> links;
+  for (const LinkResult& link : judge_optics(bytes).links) {
+    links.push_back(fmt::format("{} {}", link.id, name_of(link.status)));
+  }
+  return links;
+}
+
+TEST(OpticsCases, EachPortOfAFileIsALink) {
+  using testing::ElementsAre;
+  const std::string two = optics_case("mlxlink-two-ports");
+  EXPECT_THAT(optics_links(two), ElementsAre("mlx5_0 ok", "mlx5_1 ok"));
+  EXPECT_THAT(optics_table_of(two), testing::StartsWith("HEALTHY  all 2 ports ok"));
+  const std::string bad = optics_case("mlxlink-raw-ber-4e-4");
+  EXPECT_THAT(optics_links(two + "n1:~# mlxlink -d /dev/mst/mt4129_pciconf2 -p 2 -c\n" + bad + bad +
+                           "Device: mlx5_9\n-E- Failed to open device mlx5_9\n"),
+              ElementsAre("mlx5_0 ok", "mlx5_1 ok", "mt4129_pciconf2/2 suspect", "port suspect", "mlx5_9 untested"));
+  const std::string json = optics_seed("mlxlink.json");
+  EXPECT_THAT(optics_links(json + R"({"status": {"code": 1, "message": "No such device"}})" + "\n" + json),
+              ElementsAre("port#1 ok", "port#2 untested", "port#3 ok"));
+  const std::string lit = ethtool_lanes_text({1, 1, 1, 1}, {1, 1, 1, 1});
+  const std::string counters = "NIC statistics:\n rx_crc_errors_phy: 900\n rx_packets_phy: 1000\n";
+  EXPECT_THAT(
+      optics_links("$ ethtool -m eth0\n" + lit + "$ ethtool -m eth1\n" + lit + "$ ethtool -S eth0\n" + counters),
+      ElementsAre("eth0#1 ok", "eth1 ok", "eth0#2 suspect"));
+  EXPECT_THAT(optics_links("== light ==\n" + lit + "== counters ==\n" + counters), ElementsAre("port suspect"));
+  EXPECT_THAT(optics_links("n1: State : Active\nn2: State : Polling\nn2: Status Opcode : 2\nn1: Status Opcode : 0\n"),
+              ElementsAre("n1 ok", "n2 down"));
+}
+
+TEST(OpticsCases, TheNextStepBeginsAtWhatTheModuleStates) {
+  const std::string text = optics_case("ethtool-cmis-low-power");
+  const Finding held = only_optics_finding(text, Verdict::suspect);
+  EXPECT_EQ(held.cause_class, CauseClass::config);
+  EXPECT_THAT(held.summary, HasSubstr("the host holds in low power"));
+  EXPECT_THAT(held.next_step, testing::Not(HasSubstr("swap")));
+  EXPECT_THAT(only_optics_finding(
+                  with_replaced(
+                      text, {{"0x01 (ModuleLowPwr)", "0x05 (ModuleFault)\n\tModule Fault Cause : 0x01 (TEC runaway)"}}),
+                  Verdict::fault)
+                  .summary,
+              HasSubstr("TEC runaway"));
+  EXPECT_THAT(
+      only_optics_finding(with_replaced(text, {{"0x01 (ModuleLowPwr)", "0x03 (ModuleReady)"}}), Verdict::suspect)
+          .next_step,
+      testing::StartsWith("If this port should be up, enable it"));
+
+  ModuleMemory memory = cmis_memory();
+  memory.pages[0x11].replace(154 - 128, 8, 8, '\0');
+  EXPECT_EQ(only_optics_finding(hex_dump_of(memory), Verdict::suspect).direction, Direction::tx);
+  memory.pages[0x11].replace(0, 4, 4, '\x11');
+  EXPECT_THAT(only_optics_finding(hex_dump_of(memory), Verdict::suspect).summary,
+              HasSubstr("host has turned its lasers off"));
+  memory.lower[3] = 0x02;
+  EXPECT_THAT(only_optics_finding(hex_dump_of(memory), Verdict::suspect).summary, HasSubstr("low power"));
+}
+
+TEST(OpticsCases, AModuleThatWorksInLowPowerIsHealthy) {
+  EXPECT_EQ(judge_optics(ethtool_lanes_text({1, 1, 1, 1}, {1, 1, 1, 1}) + "\tPower set : On\n\tPower override : On\n")
+                .verdict,
+            Verdict::healthy);
+}
+
+TEST(OpticsCases, ATemperatureWarningIsANote) {
+  EXPECT_THAT(only_optics_finding(optics_case("ethtool-cmis-temperature-warning"), Verdict::healthy).summary,
+              HasSubstr("at 72 C, above its warning limit of 70 C"));
+}
+
+TEST(OpticsCases, DeclaredMonitorsThatReadZeroAreDark) {
+  const auto zeros = [](const std::string& type, const std::string& declared, const std::string& state) {
+    return mlxlink_with(
+        {{"State", state},
+         {"Cable Type", type + "\nCable Technology : 850 nm VCSEL\nDigital Diagnostic Monitoring : " + declared},
+         {"Rx Power", "0,0,0,0 [0..0]"},
+         {"Tx Power", "0,0,0,0 [0..0]"},
+         {"Effective Physical BER", "15E-255"}});
+  };
+  const std::string cable = "Active cable (active copper / optics)";
+  EXPECT_THAT(optics_table_of(zeros("Optical Module (separated)", "Yes", "Active")), HasSubstr("receives no light"));
+  EXPECT_THAT(optics_table_of(zeros(cable, "Yes", "Polling")), HasSubstr("receives no light"));
+  EXPECT_EQ(judge_optics(zeros(cable, "Yes", "Active")).verdict, Verdict::healthy);
+  EXPECT_EQ(judge_optics(zeros("Optical Module (separated)", "No", "Active")).verdict, Verdict::healthy);
+
+  std::string qsfp(256, '\0');
+  qsfp[0] = 0x11;
+  EXPECT_EQ(judge_optics(qsfp).verdict, Verdict::incomplete);
+  qsfp[220] = 0x0c;
+  EXPECT_EQ(only_optics_finding(qsfp, Verdict::suspect).direction, Direction::both);
 }
 
 TEST(SavedOptics, CapturedFilesReadAsTheirPublishersSay) {
@@ -278,9 +429,12 @@ TEST(SavedOptics, CapturedFilesReadAsTheirPublishersSay) {
                              {"cmis-2x400g-dr4", std::vector(8, 1e-4), Verdict::suspect},
                              {"cmis-400g-cr8-dac", {}}}) {
     const ModuleSummary summary = read_saved_reading(*folder / file.name);
-    EXPECT_THAT(summary.reading.module.value_or(ModuleReading{}).rx_mw, Pointwise(DoubleNear(1e-4), file.rx_mw))
+    EXPECT_THAT(summary.ports.at(0).reading.module.value_or(ModuleReading{}).rx_mw,
+                Pointwise(DoubleNear(1e-4), file.rx_mw))
         << file.name;
-    EXPECT_EQ(judge_saved_optics(summary, file.name, {}).verdict, file.verdict) << file.name;
+    const RunResult result = judge_saved_optics(summary, file.name, {});
+    EXPECT_EQ(result.verdict, file.verdict) << file.name;
+    EXPECT_EQ(result.findings.empty(), file.verdict == Verdict::healthy) << file.name;
   }
 }
 

@@ -68,5 +68,34 @@ TEST(PhysicalReadings, OldErrorsAndTheDarkHalfOfATwinPortBlameNoWorkingLink) {
   EXPECT_TRUE(only_finding_is(healthy_run_reading(start, end), everywhere));
 }
 
+/// A healthy run in which one port alone gave a reading, the same at both ends of the run.
+RunResult healthy_run_with_one_reading(PhysicalReading reading) {
+  RunRecord record = simulate_run(small_cluster("")).record;
+  for (TakenSnapshot& taken : record.snapshots) {
+    if (taken.node == 1) {
+      reading.taken = UtcTime{std::chrono::seconds(taken.moment == Moment::start ? 0 : 5)};
+      taken.snapshot.ports.at(0).physical = std::make_shared<const PhysicalReading>(reading);
+    }
+  }
+  return diagnose(record);
+}
+
+TEST(PhysicalReadings, TheRulesForSavedFilesServeLiveRuns) {
+  const auto expect = [](const PhysicalReading& reading, FindingCode code, Severity severity) {
+    const RunResult result = healthy_run_with_one_reading(reading);
+    ASSERT_EQ(result.findings.size(), 1U);
+    EXPECT_EQ(result.findings[0].code, code);
+    EXPECT_EQ(result.findings[0].severity, severity) << result.findings[0].summary;
+    EXPECT_EQ(result.findings[0].links.size(), 1U);
+  };
+  expect({.status_opcode = 15, .errors = BitErrors{.raw_ber = 3e-5}}, FindingCode::weak_signal, Severity::suspect);
+  expect({.status_opcode = 25}, FindingCode::low_rate, Severity::suspect);
+  expect({.errors = BitErrors{.raw_ber = 4e-4, .effective_ber = 0}}, FindingCode::lossy, Severity::suspect);
+  expect({.module = ModuleReading{.temperature_c = 72, .temperature_limits = {.high_warning = 70}}},
+         FindingCode::weak_signal, Severity::note);
+  // Link-downs before the run may be those of a cable that has since been replaced.
+  expect({.errors = BitErrors{.since_clear = Seconds{36000}, .link_downs = 7}}, FindingCode::flapping, Severity::note);
+}
+
 }  // namespace
 }  // namespace fabric_probe
