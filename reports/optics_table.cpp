@@ -162,7 +162,7 @@ void write_optics_tables(TerminalText& terminal, const ModuleSummary& summary) {
     if (summary.ports.size() > 1) {
       terminal.blank_line();
       terminal.line({{port.name, Ink::bold}, {port.format.empty() ? "not read" : ""}});
-    } else if (port.reading.module || port.reading.link_up || port.reading.status_opcode) {
+    } else if (port.reading.module || port.reading.link_up || !firmware_status(port.reading).empty()) {
       terminal.blank_line();
     }
     write_saved_port(terminal, port);

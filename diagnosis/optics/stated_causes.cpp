@@ -131,13 +131,13 @@ const std::vector<OpcodeMeaning>& opcode_meanings() {
        poor_signal,
        weak,
        CauseClass::hardware,
-       "has bad signal integrity",
+       "has a poor signal",
        signal_remedy}};
   return meanings;
 }
 
 std::optional<std::uint32_t> opcode_of(const PhysicalReading& reading) {
-  // Older journals have the firmware's words and not its opcode.
+  // Older journals, and output cut down by grep, have the firmware's words and not its opcode.
   const bool says_bad_signal = to_lower(reading.tool_advice).find("bad signal integrity") != std::string::npos;
   return !reading.status_opcode && says_bad_signal ? bad_signal_opcode : reading.status_opcode;
 }
@@ -148,7 +148,7 @@ std::optional<FirmwareVerdict> firmware_verdict(const PhysicalReading& reading) 
   // No issue; data collection timed out; still troubleshooting; no information.
   constexpr auto silent_opcodes = std::to_array<std::uint32_t>({0, 68, 128, 1023});
   const auto opcode = opcode_of(reading);
-  if (!opcode || std::ranges::count(silent_opcodes, *opcode) > 0) {
+  if (opcode ? std::ranges::count(silent_opcodes, *opcode) > 0 : reading.tool_advice.empty()) {
     return std::nullopt;
   }
   const OpcodeMeaning unlisted{{},
@@ -158,7 +158,7 @@ std::optional<FirmwareVerdict> firmware_verdict(const PhysicalReading& reading) 
                                "has a problem",
                                "Follow the firmware's recommendation, and look the opcode up in the mlxlink manual."};
   const auto found = std::ranges::find_if(opcode_meanings(), [&](const OpcodeMeaning& meaning) {
-    return std::ranges::count(meaning.opcodes, *opcode) > 0;
+    return opcode && std::ranges::count(meaning.opcodes, *opcode) > 0;
   });
   const OpcodeMeaning& meaning = found == opcode_meanings().end() ? unlisted : *found;
   const std::string words = reading.tool_advice.empty() ? fmt::format("gives status opcode {}", *opcode)

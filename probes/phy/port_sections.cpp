@@ -72,7 +72,8 @@ PortHeading heading_in(std::string_view line) {
   const auto words = words_of_line(line.substr(first, line.find_last_not_of(ornaments) + 1 - first));
   const bool names_device = std::ranges::any_of(words, looks_like_a_device);
   const bool is_banner = line.starts_with("==") || line.starts_with("--") || line.starts_with("##");
-  if (words.size() > most_words_in_a_port_heading || (!names_device && !is_banner)) {
+  const bool is_counter = words.size() == 2 && words.front().ends_with(':') && parse_unsigned(words.back());
+  if (words.size() > most_words_in_a_port_heading || is_counter || (!names_device && !is_banner)) {
     return {};
   }
   std::string name;

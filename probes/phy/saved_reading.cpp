@@ -118,6 +118,9 @@ ModuleSummary parse_saved_reading(std::string bytes, std::string_view source) {
   if (sections.size() == 1) {
     return {{parse_port_text(sections.front().text, source, sections.front().first_line)}};
   }
+  if (sections.size() > saved_reading_limit_ports) {
+    throw InputError(source, "holds more than the limit of " + std::to_string(saved_reading_limit_ports) + " ports");
+  }
   ModuleSummary summary;
   for (const PortSection& section : sections) {
     summary.ports.push_back(parse_one_of_several(section, source));

@@ -10,6 +10,7 @@
 namespace fabric_probe {
 
 inline constexpr std::size_t saved_reading_limit_bytes = 4 * mebibyte;
+inline constexpr std::size_t saved_reading_limit_ports = 4096;
 
 /// The output of mlxlink, `ethtool -m` or `ethtool -S` for one or more ports, or an EEPROM dump, told apart by content.
 /// Throws InputError.

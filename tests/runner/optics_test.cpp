@@ -311,6 +311,8 @@ TEST(OpticsCases, PlainMlxlinkIsJudgedByItsOpcode) {
             CauseClass::unknown);
   EXPECT_THAT(optics_table_of(with_replaced(text, {{"25", "0"}, {"Cable speed not enabled", "No issue was observed"}})),
               testing::StartsWith("HEALTHY  the firmware sees no issue, error rates not read"));
+  EXPECT_EQ(judge_optics("Recommendation : Cable speed not enabled\nEffective Physical BER : 15E-255\n").verdict,
+            Verdict::suspect);
   EXPECT_EQ(judge_optics(with_replaced(text, {{"25", "1023"}})).verdict, Verdict::incomplete);
 }
 
