@@ -285,6 +285,7 @@ void describe(auto& field, Of<FlowPlan>) {
   field("duration_s", &FlowPlan::duration);
   field("message_bytes", &FlowPlan::message_bytes);
   field("flow_label", &FlowPlan::flow_label);
+  field("undirected", &FlowPlan::undirected);
 }
 
 void describe(auto& field, Of<FlowFailure>) {
