@@ -81,12 +81,15 @@ RunResult healthy_run_with_one_reading(PhysicalReading reading) {
 }
 
 TEST(PhysicalReadings, TheRulesForSavedFilesServeLiveRuns) {
-  const auto expect = [](const PhysicalReading& reading, FindingCode code, Severity severity) {
+  const RunResult without = healthy_run_with_one_reading({});
+  ASSERT_TRUE(is_healthy(without));
+  const auto expect = [&](const PhysicalReading& reading, FindingCode code, Severity severity) {
     const RunResult result = healthy_run_with_one_reading(reading);
-    ASSERT_EQ(result.findings.size(), 1U);
-    EXPECT_EQ(result.findings[0].code, code);
-    EXPECT_EQ(result.findings[0].severity, severity) << result.findings[0].summary;
-    EXPECT_EQ(result.findings[0].links.size(), 1U);
+    EXPECT_EQ(result.findings.size(), without.findings.size() + 1);
+    const auto finding = std::ranges::find(result.findings, code, &Finding::code);
+    ASSERT_NE(finding, result.findings.end());
+    EXPECT_EQ(finding->severity, severity) << finding->summary;
+    EXPECT_EQ(finding->links.size(), 1U);
   };
   expect({.status_opcode = 15, .errors = BitErrors{.raw_ber = 3e-5}}, FindingCode::weak_signal, Severity::suspect);
   expect({.status_opcode = 25}, FindingCode::low_rate, Severity::suspect);
