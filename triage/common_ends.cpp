@@ -118,11 +118,23 @@ std::vector<CommonEnd> take_common_ends(Clues& failures) {
                                             [&](const std::string& partner) { return !blamed.contains(partner); });
     if (left >= 2 && found.size() < most_common_ends) {
       blamed.insert(name);
-      found.push_back({name, take_failures(failures, [&](const Clue& clue) {
-                         return clue.own.host == name || peer_end(clue) == name;
-                       })});
+      found.push_back({name});
     }
   }
+  std::map<std::string_view, std::size_t> index_of;
+  for (const CommonEnd& end : found) {
+    index_of.emplace(end.end, index_of.size());
+  }
+  std::erase_if(failures, [&](Clue* clue) {
+    const auto index = [&](const std::string& name) {
+      return index_of.contains(name) ? index_of.at(name) : found.size();
+    };
+    const std::size_t first = std::min(index(clue->own.host), index(peer_end(*clue)));
+    if (first < found.size()) {
+      found[first].failures.push_back(clue);
+    }
+    return first < found.size();
+  });
   const bool any_unplaced = std::ranges::any_of(failures, [](const Clue* clue) { return clue->own.host.empty(); });
   if (const std::string peer = found.empty() && any_unplaced ? peer_of_unplaced_reporters(failures) : "";
       !peer.empty()) {

@@ -13,6 +13,7 @@ namespace fabric_probe::logs {
 namespace {
 
 constexpr std::size_t shortest_error_word = 5;
+constexpr int word_hash_bits = 12;
 constexpr std::size_t longest_word_context = 400;
 
 enum class WordUse { level, exception, error, fatal, verdict, death, failed, progress };
@@ -88,16 +89,18 @@ bool marks_an_error(WordUse use, std::string_view before, std::string_view rest)
 
 ErrorWords find_error_words(std::string_view line) {
   static const auto index = [] {
-    PhraseIndex<shortest_error_word> words;
+    PhraseIndex<shortest_error_word, word_hash_bits> words;
     for (const KnownWord& word : known_words) {
       words.add(word.text);
     }
     return words;
   }();
   ErrorWords found;
-  if (const auto level = glog_level(line); level && (level->letter == 'E' || level->letter == 'F')) {
-    found.marked = level->message_at;
-    return found;
+  for (const char level : {'E', 'F'}) {
+    if (const auto at = glog_message_at(line, level)) {
+      found.marked = at;
+      return found;
+    }
   }
   if (has_critical_priority(line)) {
     found.marked = line.find_first_of("; ") + 1;
@@ -105,12 +108,14 @@ ErrorWords find_error_words(std::string_view line) {
   }
   index.scan(line, [&](std::size_t number, std::size_t at) {
     const KnownWord& word = known_words[number];
+    if (word.use == WordUse::progress) {
+      found.progress = true;
+      return true;
+    }
     const std::size_t start = at - std::min(at, longest_word_context);
     const std::string_view before = line.substr(start, at - start);
     const std::string_view rest = line.substr(at + word.text.size(), longest_word_context);
-    if (word.use == WordUse::progress) {
-      found.progress = true;
-    } else if (word.use == WordUse::failed) {
+    if (word.use == WordUse::failed) {
       found.failed = found.failed.value_or(at);
     } else {
       const bool stands_alone = !before.ends_with('_') && !before.ends_with('-') && !rest.starts_with('_');
@@ -126,8 +131,11 @@ ErrorWords find_error_words(std::string_view line) {
 }
 
 bool is_below_error_level(std::string_view prefix) {
-  if (const auto level = glog_level(prefix)) {
-    return level->letter == 'I' || level->letter == 'W';
+  if (glog_message_at(prefix, 'E') || glog_message_at(prefix, 'F')) {
+    return false;
+  }
+  if (glog_message_at(prefix, 'I') || glog_message_at(prefix, 'W')) {
+    return true;
   }
   return !has(prefix, "NCCL WARN") &&
          has_any(prefix, {"WARN", "Warning", "warning", "INFO", "DEBUG", "DIAG", "<warn>", "<info>", "[info]"});

@@ -60,8 +60,14 @@ bool FactKeeper::has_room(std::size_t used, std::size_t limit) {
 }
 
 HostFacts* FactKeeper::known_host(std::string_view key) const {
-  const auto known = host_of_key_.find(key);
-  return known != host_of_key_.end() ? known->second : nullptr;
+  if (last_host_ == nullptr || last_host_->first != key) {
+    const auto known = host_of_key_.find(key);
+    if (known == host_of_key_.end()) {
+      return nullptr;
+    }
+    last_host_ = &*known;
+  }
+  return last_host_->second;
 }
 
 HostFacts* FactKeeper::host(std::string_view name) {
@@ -118,7 +124,7 @@ void FactKeeper::place_interface(const std::string& host, std::string_view name,
   }
 }
 
-LogEvent* FactKeeper::add(LogEvent event, const LogLine& line) {
+LogEvent* FactKeeper::add(LogEvent&& event, const LogLine& line) {
   const bool placed = !event.host.empty();
   const auto numbers = std::to_array<std::int64_t>({static_cast<std::int64_t>(event.kind), event.number,
                                                     event.rank.value_or(-1), event.gpu.value_or(-1),

@@ -41,7 +41,7 @@ class FactKeeper {
   void place_interface(const std::string& host, std::string_view name, std::string_view pci);
 
   /// Counts it with its like, or keeps it. Null where there is no room.
-  LogEvent* add(LogEvent event, const LogLine& line);
+  LogEvent* add(LogEvent&& event, const LogLine& line);
   Quote quote(const LogLine& line) const;
   bool has_room(std::size_t used, std::size_t limit);
 
@@ -52,6 +52,7 @@ class FactKeeper {
 
   LogFacts facts_;
   std::unordered_map<std::string, HostFacts*, KeyHash, std::equal_to<>> host_of_key_;  // every line looks its host up
+  mutable const std::pair<const std::string, HostFacts*>* last_host_ = nullptr;        // and several times over
   std::unordered_map<std::string, LogEvent*> event_of_key_;
   /// By the keys' hashes. In a flood of errors most lookups miss, and this answers them from the CPU's cache.
   std::vector<bool> may_be_kept_ = std::vector<bool>(std::size_t{1} << 19);

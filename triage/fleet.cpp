@@ -11,16 +11,18 @@ void add_fleet_cause(const Job& job, const std::vector<const Incident*>& members
                      Causes& causes) {
   Clues clues;
   Clues consequences;
-  std::size_t unnamed = 0;
+  std::set<std::size_t> unnamed;  // files
   for (const Incident* member : members) {
     clues.insert(clues.end(), member->clues.begin(), member->clues.end());
     consequences.insert(consequences.end(), member->consequences.begin(), member->consequences.end());
-    unnamed += member->host().empty() ? 1 : 0;
+    if (member->host().empty()) {
+      unnamed.insert(member->lead().quote.file);
+    }
   }
   const std::set<std::string> hosts = hosts_of(clues);
   const std::string where = hosts.size() > 1 ? fmt::format("{} hosts ({})", hosts.size(), job.names(hosts))
-                            : hosts.empty() && unnamed > 1 ? fmt::format("the hosts of {} files", unnamed)
-                                                           : job.names(hosts);
+                            : hosts.empty() && unnamed.size() > 1 ? fmt::format("the hosts of {} files", unnamed.size())
+                                                                  : job.names(hosts);
   Cause cause = describe(*members.front(), where);
   cause.hosts = hosts;
   const std::ptrdiff_t described = std::ssize(cause.finding.evidence);

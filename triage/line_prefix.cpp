@@ -11,7 +11,8 @@ namespace fabric_probe::logs {
 namespace {
 
 /// Removes and returns the characters that the text ends with.
-std::string_view take_last(std::string_view& text, bool (*wanted)(char)) {
+template <bool (*wanted)(char)>
+std::string_view take_last(std::string_view& text) {
   std::size_t start = text.size();
   while (start > 0 && wanted(text[start - 1])) {
     --start;
@@ -33,14 +34,14 @@ bool names_a_host(std::string_view word) {
 
 /// `before` ends in "host:pid:tid ".
 std::optional<ProcessTag> tag_ending(std::string_view before) {
-  if (!drop_last(before, ' ') || take_last(before, is_digit).empty() || !drop_last(before, ':')) {
+  if (!drop_last(before, ' ') || take_last<is_digit>(before).empty() || !drop_last(before, ':')) {
     return std::nullopt;
   }
-  const std::string_view pid = take_last(before, is_digit);
+  const std::string_view pid = take_last<is_digit>(before);
   if (pid.empty() || !drop_last(before, ':')) {
     return std::nullopt;
   }
-  std::string_view host = take_last(before, is_host_character);
+  std::string_view host = take_last<is_host_character>(before);
   host.remove_prefix(host.rfind('.') + 1);  // NCCL cuts the name at its first dot, so that much was glued on
   if (before.ends_with("it/") && host.starts_with('s')) {
     host.remove_prefix(1);
@@ -87,6 +88,12 @@ std::optional<std::uint64_t> kmsg_time(std::string_view line) {
   return valid ? parse_unsigned(fields[2]) : std::nullopt;
 }
 
+/// Seeks the "k", since a line has many blanks.
+bool has_kernel_tag(std::string_view line) {
+  const std::size_t at = line.find("kernel: ");
+  return at != std::string_view::npos && at > 0 && line[at - 1] == ' ';
+}
+
 /// Of the first "12:34:56".
 std::size_t clock_position(std::string_view text) {
   for (std::size_t colon = text.find(':', 2); colon != std::string_view::npos && colon + 5 < text.size();
@@ -103,14 +110,14 @@ std::size_t clock_position(std::string_view text) {
 /// `date` ends in "2026-06-26", "Jun 26" or "E626".
 std::optional<std::chrono::month_day> date_ending(std::string_view date) {
   constexpr std::string_view months = "JanFebMarAprMayJunJulAugSepOctNovDec";
-  const std::string_view digits = take_last(date, is_digit);
+  const std::string_view digits = take_last<is_digit>(date);
   int day = leading_number(digits).value_or(0);
   int month = 0;
   if (digits.size() > 2) {
     month = day / 100 % 100;
     day %= 100;
   } else if (drop_last(date, '-') || drop_last(date, '/')) {
-    month = leading_number(take_last(date, is_digit)).value_or(0) % 100;
+    month = leading_number(take_last<is_digit>(date)).value_or(0) % 100;
   } else if (const std::string_view word = last_word(date); word.size() >= 3) {
     const std::size_t at = months.find(word.substr(word.size() - 3));
     month = at != std::string_view::npos && at % 3 == 0 ? static_cast<int>(at / 3 + 1) : 0;
@@ -128,13 +135,13 @@ struct SyslogHeader {
 SyslogHeader syslog_header(std::string_view prefix) {
   for (std::size_t colon = prefix.find(": "); colon != std::string_view::npos; colon = prefix.find(": ", colon + 1)) {
     std::string_view before = prefix.substr(0, colon);
-    const bool has_pid = drop_last(before, ']') && !take_last(before, is_digit).empty() && drop_last(before, '[');
-    const std::string_view program = take_last(before, is_host_character);
+    const bool has_pid = drop_last(before, ']') && !take_last<is_digit>(before).empty() && drop_last(before, '[');
+    const std::string_view program = take_last<is_host_character>(before);
     if (!(has_pid || program == "kernel" || program.starts_with("systemd")) || program.empty() ||
         !drop_last(before, ' ')) {
       continue;
     }
-    const std::string_view host = take_last(before, is_host_character);
+    const std::string_view host = take_last<is_host_character>(before);
     if (before.ends_with(' ') && names_a_host(host) && (wall_time(before) || uptime(before))) {
       return {host, program};
     }
@@ -179,7 +186,7 @@ std::string_view launcher_label(std::string_view prefix) {
   for (const std::string_view stream : {"]<stdout>", "]<stderr>"}) {
     if (const std::size_t end = prefix.find(stream); end != std::string_view::npos) {
       std::string_view before = prefix.substr(0, end);
-      return take_last(before, is_digit);
+      return take_last<is_digit>(before);
     }
   }
   prefix.remove_prefix(std::min(prefix.find_first_not_of(' '), prefix.size()));
@@ -223,7 +230,7 @@ bool is_kernel_line(std::string_view line) {
   constexpr std::string_view readable_stamp = "[Fri Aug 30 11:11:22 2024]";
   constexpr std::string_view iso_stamp = "2024-08-30T11:11:22,123456+00:00";
   line = line.substr(0, longest_header);
-  if (line.starts_with("kern  :") || has(line, " kernel: ") || kmsg_time(line)) {
+  if (line.starts_with("kern  :") || has_kernel_tag(line) || kmsg_time(line)) {
     return true;
   }
   if (const std::string_view word = until(line, " "); word.size() == iso_stamp.size() && has(word, ",")) {
@@ -231,14 +238,15 @@ bool is_kernel_line(std::string_view line) {
   }
   // After the priority of `dmesg -r`, or the host's name from pdsh.
   const std::size_t bracket = line.find('[');
-  const std::string_view lead = line.substr(0, bracket);
-  if (bracket == std::string_view::npos ||
-      !(lead.empty() || lead.starts_with('<') || logger_host(line) == until(lead, ":"))) {
+  if (bracket == std::string_view::npos) {
     return false;
   }
+  const std::string_view lead = line.substr(0, bracket);
   const std::string_view stamp = line.substr(bracket, until(line.substr(bracket, 32), "]").size() + 1);
-  return stamp.size() == readable_stamp.size() && is_letter(stamp[1]) ? wall_time(stamp).has_value()
-                                                                      : after(stamp, ".").size() == 7 && uptime(stamp);
+  const bool is_stamp = stamp.size() == readable_stamp.size() && is_letter(stamp[1])
+                            ? wall_time(stamp).has_value()
+                            : after(stamp, ".").size() == 7 && uptime(stamp);
+  return is_stamp && (lead.empty() || lead.starts_with('<') || logger_host(line) == until(lead, ":"));
 }
 
 bool has_critical_priority(std::string_view line) {
@@ -251,14 +259,10 @@ std::string_view syslog_program(std::string_view prefix) {
   return syslog_header(prefix).program;
 }
 
-std::optional<GlogLevel> glog_level(std::string_view line) {
+std::optional<std::size_t> glog_message_at(std::string_view line, char level) {
   constexpr std::size_t longest_lead = 96;
-  const std::size_t end = std::min(line.size(), longest_lead);
-  for (std::size_t at = 0; at < end; ++at) {
-    const char letter = line[at];
-    if (letter != 'E' && letter != 'F' && letter != 'W' && letter != 'I') {
-      continue;
-    }
+  const std::string_view lead = line.substr(0, longest_lead);
+  for (std::size_t at = lead.find(level); at != std::string_view::npos; at = lead.find(level, at + 1)) {
     const std::string_view before = line.substr(0, at);
     const std::string_view rest = line.substr(at + 1, 2 * longest_lead);
     if ((at > 0 && is_host_character(before.back())) || rest.empty() || (rest[0] != ' ' && !is_digit(rest[0]))) {
@@ -270,7 +274,7 @@ std::optional<GlogLevel> glog_level(std::string_view line) {
         date.empty() ? has(next, ":") && next.ends_with(']')
                      : date.size() >= 3 && std::ranges::all_of(date, is_digit) && std::ranges::count(next, ':') == 2;
     if (is_header) {
-      return GlogLevel{letter, at + 1 + (rest.find(']') + 1)};
+      return at + 1 + (rest.find(']') + 1);
     }
   }
   return std::nullopt;

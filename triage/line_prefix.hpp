@@ -45,11 +45,8 @@ bool has_critical_priority(std::string_view line);
 /// The program that wrote a syslog line; empty for other lines.
 std::string_view syslog_program(std::string_view prefix);
 
-/// "E0626 06:14:00", "[E626 06:14:00", "[E file.cpp:1]" or "06:14:00.1: E file.cc:1]".
-struct GlogLevel {
-  char letter = 'I';
-  std::size_t message_at = 0;
-};
-std::optional<GlogLevel> glog_level(std::string_view line);
+/// Where the message starts after a header of this level, such as 'E': "E0626 06:14:00 57 file.cc:1]",
+/// "[E626 06:14:00 file.cpp:1]", "[E file.cpp:1]" or "06:14:00.1: E file.cc:1]".
+std::optional<std::size_t> glog_message_at(std::string_view line, char level);
 
 }  // namespace fabric_probe::logs

@@ -18,10 +18,6 @@ std::string_view after(std::string_view text, std::string_view marker) {
   return {};
 }
 
-std::string_view until(std::string_view text, std::string_view stops) {
-  return {text.begin(), std::ranges::find_first_of(text, stops)};
-}
-
 std::string_view last_word(std::string_view text) {
   text = text.substr(0, text.find_last_not_of(": ") + 1);
   return text.substr(text.find_last_of(" ;") + 1);  // /dev/kmsg ends its prefix with a semicolon
@@ -46,7 +42,7 @@ std::optional<int> leading_number(std::string_view text) {
 bool is_plain_name(std::string_view text) {
   constexpr std::size_t longest_name = 128;
   return !text.empty() && text.size() <= longest_name && (is_letter(text[0]) || is_digit(text[0])) &&
-         std::ranges::all_of(text, is_host_character);
+         std::ranges::all_of(text, [](char letter) { return is_host_character(letter); });
 }
 
 std::string lid_key(int lid) {

@@ -187,7 +187,7 @@ class LogReader::OpenFile {
     }
   }
 
-  void read_failure(const LogLine& line, const LineFormat& format, LogEvent event) {
+  void read_failure(const LogLine& line, const LineFormat& format, LogEvent&& event) {
     event.kind = format.kind;
     event.meaning = format.details.meaning;
     event.number = format.details.status;

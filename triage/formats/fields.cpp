@@ -66,7 +66,8 @@ int status_of_syndrome(int syndrome) {
 
 /// NCCL prints "remoteGids" with nothing between it and the first GID.
 std::string gid_named(std::string_view text) {
-  const std::string_view gid = until(text.substr(std::min(text.find_first_not_of("s ="), text.size())), " ,])");
+  text.remove_prefix(text.starts_with('s') || text.starts_with('=') ? 1 : 0);
+  const std::string_view gid = until(text.substr(text.starts_with(' ') ? 1 : 0), " ,])");
   return is_address(gid) ? address_key(gid) : std::string();
 }
 

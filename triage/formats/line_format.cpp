@@ -9,6 +9,7 @@ namespace fabric_probe::logs {
 namespace {
 
 constexpr std::size_t shortest_format_phrase = 9;
+constexpr int format_hash_bits = 16;
 constexpr std::size_t needed_text_distance = 400;  // so that a huge line costs no more for each phrase in it
 
 bool holds_needed_text(const LineFormat& format, std::string_view line, std::size_t at) {
@@ -33,7 +34,7 @@ const std::vector<LineFormat>& line_formats() {
 FormatMatch match_format(std::string_view line) {
   static const std::vector<LineFormat>& formats = line_formats();
   static const auto index = [] {
-    PhraseIndex<shortest_format_phrase> phrases;
+    PhraseIndex<shortest_format_phrase, format_hash_bits> phrases;
     for (const LineFormat& format : formats) {
       phrases.add(format.phrase);
     }
