@@ -37,7 +37,7 @@ std::size_t message_start(const LogLine& line) {
 }
 
 void claim_for_host(std::map<std::string, std::string>& owners, std::string name, const HostFacts& host) {
-  const std::string key = host_key(host.name);
+  const std::string& key = host.key;
   if (std::string& owner = owners.try_emplace(std::move(name), key).first->second; owner != key) {
     owner.clear();
   }
@@ -77,11 +77,11 @@ HostFacts* FactKeeper::host(std::string_view name) {
   if (!is_plain_name(name)) {
     return nullptr;
   }
-  std::string key = host_key(name);
+  const std::string key = host_key(name);
   if (HostFacts* const known = known_host(key); known != nullptr || !has_room(facts_.hosts.size(), most_log_hosts)) {
     return known;
   }
-  auto& [kept_key, kept] = *facts_.hosts.emplace(std::move(key), HostFacts{std::string(short_host_name(name))}).first;
+  auto& [kept_key, kept] = *facts_.hosts.emplace(key, HostFacts{std::string(short_host_name(name)), key}).first;
   return host_of_key_[kept_key] = &kept;
 }
 
@@ -113,7 +113,7 @@ void FactKeeper::place_rank(int rank, int communicator_size, const HostFacts& ho
   RankPlace& place = facts_.ranks[rank];
   if (place.host.empty() ||
       (place.communicator_size > 0 && (communicator_size == 0 || communicator_size > place.communicator_size))) {
-    place = {host_key(host.name), communicator_size};
+    place = {host.key, communicator_size};
   }
 }
 

@@ -1,6 +1,7 @@
 #include "triage/job_lines.hpp"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "support/text.hpp"
@@ -19,14 +20,15 @@ constexpr std::size_t longest_detail = 80;
 constexpr std::size_t longest_setting = 256;
 
 /// Each "eth0:192.0.2.1<0>" or "[1]ib0:fe80::1%ib0<0>".
-void read_own_addresses(FactKeeper& keeper, std::string_view text, const HostFacts& host) {
+[[gnu::noinline]] void read_own_addresses(FactKeeper& keeper, std::string_view text, const HostFacts& host) {
   for (const std::string_view word : split(text, ' ')) {
     const std::string_view address = until(after(word, ":"), "<");
     keeper.place_address(has(address, ".") ? address.substr(address.rfind(':') + 1) : address, host);
   }
 }
 
-void read_ports_in_use(FactKeeper& keeper, const LogLine& line, std::string_view text, HostFacts& host) {
+[[gnu::noinline]] void read_ports_in_use(FactKeeper& keeper, const LogLine& line, std::string_view text,
+                                         HostFacts& host) {
   host.merged_ports = host.merged_ports || has(text, "={");
   if (host.ports.empty()) {
     host.ports_line = keeper.quote(line);
@@ -46,14 +48,24 @@ void read_ports_in_use(FactKeeper& keeper, const LogLine& line, std::string_view
   read_own_addresses(keeper, after(text, "OOB "), host);
 }
 
+/// Every rank of a host prints the same list.
+bool is_news(std::string_view text, std::size_t& last_hash) {
+  const std::size_t hash = std::hash<std::string_view>()(text);
+  return std::exchange(last_hash, hash) != hash;
+}
+
 /// False for the lines that do not show the host to be the writer of its file.
 bool read_announcement(FactKeeper& keeper, const LogLine& line, std::string_view text, HostFacts& host) {
   if (text.starts_with("NET/IB") && has(text, ": Using") && has(text, "[0]")) {
-    read_ports_in_use(keeper, line, after(text, ": Using"), host);
+    if (is_news(text, host.repeated_lines[0])) {
+      read_ports_in_use(keeper, line, after(text, ": Using"), host);
+    }
   } else if (text.starts_with("NET/IB") && has(text, "No device found")) {
     host.ports_line = host.ports_line ? host.ports_line : keeper.quote(line);
   } else if ((text.starts_with("Bootstrap") || text.starts_with("NET/Socket")) && has(text, ": Using")) {
-    read_own_addresses(keeper, after(text, ": Using"), host);
+    if (is_news(text, host.repeated_lines[1])) {
+      read_own_addresses(keeper, after(text, ": Using"), host);
+    }
   } else if (text.starts_with("NCCL_IB_HCA set")) {
     host.hca_setting = until(after(text, " to "), " ").substr(0, longest_setting);
   } else if (text.starts_with("NCCL_IB_GID_INDEX set")) {
@@ -125,7 +137,8 @@ void finish_completion(LogEvent& event) {
 
 }  // namespace
 
-void read_nccl_info(FactKeeper& keeper, const LogLine& line, HostFacts& host, std::optional<int> gpu) {
+// Flattened, like other functions that run on most lines: GCC otherwise calls strlen and memcmp for each literal.
+[[gnu::flatten]] void read_nccl_info(FactKeeper& keeper, const LogLine& line, HostFacts& host, std::optional<int> gpu) {
   const std::string_view text = after(line.text.substr(line.at), "INFO ");
   if (text.starts_with("Channel ") || text.starts_with("Ring ")) {
     const std::string_view network = after(text, "via NET/IB");
@@ -136,7 +149,7 @@ void read_nccl_info(FactKeeper& keeper, const LogLine& line, HostFacts& host, st
   } else if (read_announcement(keeper, line, text.substr(0, 2048), host)) {
     keeper.place_label(launcher_label(line.prefix()), host);
     if (keeper.file().hosts.size() < 2) {
-      keeper.file().hosts.insert(host_key(host.name));
+      keeper.file().hosts.insert(host.key);
     }
   }
 }

@@ -56,7 +56,7 @@ std::optional<ProcessTag> tag_ending(std::string_view before) {
 }
 
 /// `inside` follows an opening bracket. Loggers write "[file.py:57]" and "[file.py:57:function]" there too.
-std::optional<ProcessTag> bracketed_tag(std::string_view inside) {
+[[gnu::noinline]] std::optional<ProcessTag> bracketed_tag(std::string_view inside) {
   constexpr std::size_t open_mpi_pid_digits = 5;
   const std::string_view host = until(inside, ":] ");
   const std::string_view rest = until(inside.substr(host.size()), "]");
@@ -151,7 +151,7 @@ SyslogHeader syslog_header(std::string_view prefix) {
 
 }  // namespace
 
-std::optional<ProcessTag> process_tag(std::string_view prefix) {
+[[gnu::flatten]] std::optional<ProcessTag> process_tag(std::string_view prefix) {
   for (std::size_t bracket = prefix.rfind('['); bracket != std::string_view::npos; bracket = prefix.rfind('[')) {
     const std::string_view inside = prefix.substr(bracket + 1);
     prefix = prefix.substr(0, bracket);
@@ -169,7 +169,7 @@ std::optional<ProcessTag> process_tag(std::string_view prefix) {
   return std::nullopt;
 }
 
-std::string_view logger_host(std::string_view prefix) {
+[[gnu::noinline]] std::string_view logger_host(std::string_view prefix) {
   if (const std::string_view host = syslog_header(prefix).host; !host.empty()) {
     return host;
   }
@@ -182,12 +182,11 @@ std::string_view logger_host(std::string_view prefix) {
   return relayed && names_a_host(first) ? first : std::string_view();
 }
 
-std::string_view launcher_label(std::string_view prefix) {
-  for (const std::string_view stream : {"]<stdout>", "]<stderr>"}) {
-    if (const std::size_t end = prefix.find(stream); end != std::string_view::npos) {
-      std::string_view before = prefix.substr(0, end);
-      return take_last<is_digit>(before);
-    }
+[[gnu::flatten]] std::string_view launcher_label(std::string_view prefix) {
+  if (const std::size_t stream = prefix.find("<std");
+      stream != std::string_view::npos && prefix.substr(0, stream).ends_with(']')) {
+    std::string_view before = prefix.substr(0, stream - 1);
+    return take_last<is_digit>(before);
   }
   prefix.remove_prefix(std::min(prefix.find_first_not_of(' '), prefix.size()));
   const std::string_view first = until(prefix, ": ");
@@ -199,7 +198,7 @@ std::optional<int> torch_rank(std::string_view prefix) {
   return global ? global : leading_number(after(prefix, "Rank "));
 }
 
-std::optional<LogTime> wall_time(std::string_view prefix) {
+[[gnu::noinline]] std::optional<LogTime> wall_time(std::string_view prefix) {
   const std::size_t at = clock_position(prefix);
   const auto date = at == std::string_view::npos ? std::nullopt : date_ending(prefix.substr(0, at - 1));
   if (!date) {
@@ -225,7 +224,7 @@ std::optional<Seconds> uptime(std::string_view prefix) {
   return Seconds(*whole);
 }
 
-bool is_kernel_line(std::string_view line) {
+[[gnu::flatten]] bool is_kernel_line(std::string_view line) {
   constexpr std::size_t longest_header = 160;
   constexpr std::string_view readable_stamp = "[Fri Aug 30 11:11:22 2024]";
   constexpr std::string_view iso_stamp = "2024-08-30T11:11:22,123456+00:00";
@@ -249,7 +248,7 @@ bool is_kernel_line(std::string_view line) {
   return is_stamp && (lead.empty() || lead.starts_with('<') || logger_host(line) == until(lead, ":"));
 }
 
-bool has_critical_priority(std::string_view line) {
+[[gnu::flatten]] bool has_critical_priority(std::string_view line) {
   return line.starts_with("kern  :") ? line.substr(7).starts_with("crit") || line.substr(7).starts_with("alert") ||
                                            line.substr(7).starts_with("emerg")
                                      : line.size() > 1 && line[0] <= '2' && line[1] == ',' && kmsg_time(line);

@@ -7,7 +7,7 @@
 
 namespace fabric_probe::logs {
 
-std::string_view after(std::string_view text, std::string_view marker) {
+[[gnu::flatten]] std::string_view after(std::string_view text, std::string_view marker) {
   // As `find`, but the last letter spares most of its calls to memcmp.
   for (std::size_t at = text.find(marker.front()); at != std::string_view::npos && at + marker.size() <= text.size();
        at = text.find(marker.front(), at + 1)) {
@@ -53,9 +53,17 @@ bool is_lid(std::string_view key) {
   return key.starts_with("LID ");
 }
 
-bool is_address(std::string_view text) {
-  return has(text, ":") || is_lid(text) ||
-         (has(text, ".") && std::ranges::all_of(text, [](char letter) { return is_digit(letter) || letter == '.'; }));
+[[gnu::flatten]] bool is_address(std::string_view text) {
+  bool dotted = false;
+  bool numeric = true;
+  for (const char letter : text) {
+    if (letter == ':') {
+      return true;
+    }
+    dotted = dotted || letter == '.';
+    numeric = numeric && (is_digit(letter) || letter == '.');
+  }
+  return (dotted && numeric) || is_lid(text);
 }
 
 std::string_view short_host_name(std::string_view name) {
@@ -66,7 +74,7 @@ std::string host_key(std::string_view name) {
   return to_lower(short_host_name(name));
 }
 
-std::string address_key(std::string_view address) {
+[[gnu::flatten]] std::string address_key(std::string_view address) {
   constexpr std::string_view mapped = "::ffff:";
   constexpr std::size_t longest_address = 64;
   address = until(address, "%<").substr(0, longest_address);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -115,12 +116,14 @@ struct LogEvent {
 
 struct HostFacts {
   std::string name;  // as first written, without its domain
+  std::string key;
   bool in_job = false;
-  std::vector<std::string> ports;             // "mlx5_0:1", in NCCL's order
-  std::set<std::string> link_types;           // "IB", "RoCE"
-  bool merged_ports = false;                  // so that NET/IB/n does not index `ports`
-  std::optional<Quote> ports_line;            // with no ports: NCCL found none
-  std::map<int, std::uint64_t> ports_of_gpu;  // bit n: a channel uses NET/IB/n
+  std::vector<std::string> ports;               // "mlx5_0:1", in NCCL's order
+  std::set<std::string> link_types;             // "IB", "RoCE"
+  bool merged_ports = false;                    // so that NET/IB/n does not index `ports`
+  std::optional<Quote> ports_line;              // with no ports: NCCL found none
+  std::map<int, std::uint64_t> ports_of_gpu;    // bit n: a channel uses NET/IB/n
+  std::array<std::size_t, 2> repeated_lines{};  // hashes of the last lists of ports and of addresses
   std::string hca_setting;
   std::string gid_index_setting;
   std::string kernel;

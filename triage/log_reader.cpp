@@ -123,7 +123,7 @@ class LogReader::OpenFile {
     if (host == nullptr) {
       return {};
     }
-    return host_key(host->name);
+    return host->key;
   }
 
   void read_message(std::string_view text, const FormatMatch& match, std::uint64_t number) {
@@ -131,7 +131,7 @@ class LogReader::OpenFile {
       kernel_.read_trace_line({text, 0, number}, logging_host(text));
     }
     const LogLine line{text, match.at, number};
-    const bool is_nccl_info = match.nccl_at && text.substr(*match.nccl_at).starts_with("NCCL INFO");
+    const bool is_nccl_info = match.nccl_at && text[*match.nccl_at + std::string_view("NCCL ").size()] == 'I';
     if (is_nccl_info) {
       read_nccl_info_line(line, match);
       return;
@@ -174,7 +174,7 @@ class LogReader::OpenFile {
     const std::string_view prefix = line.prefix();
     const auto tag = unglued_tag(prefix);
     if (const HostFacts* const host = tagged_host(tag)) {
-      event.host = host_key(host->name);
+      event.host = host->key;
       event.gpu = tag->gpu;
       keeper_.place_label(launcher_label(prefix), *host);
     } else if (line.message().starts_with("exitcode")) {
@@ -279,7 +279,7 @@ class LogReader::OpenFile {
         break;
       case Topic::report_host: {
         const HostFacts* const host = keeper_.job_host(until(value, " "));
-        report_host_ = host != nullptr ? host_key(host->name) : "";
+        report_host_ = host != nullptr ? host->key : "";
         break;
       }
       case Topic::report_rank:

@@ -107,7 +107,7 @@ bool read_field(FactKeeper& keeper, Field field, std::string_view text, LogEvent
   switch (field) {
     case Field::host: {
       const HostFacts* const host = keeper.job_host(until(text, " :,"));
-      return host != nullptr && keep_text(event.host, host_key(host->name));
+      return host != nullptr && keep_text(event.host, host->key);
     }
     case Field::adapter:
       return event.device_is_adapter = keep_text(event.device, adapter_named(text));
