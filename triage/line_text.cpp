@@ -81,7 +81,10 @@ std::string host_key(std::string_view name) {
   if (address.starts_with(mapped) && has(address, ".")) {
     return std::string(address.substr(mapped.size()));
   }
-  const auto gid = has(address, ":") ? parse_gid(address) : std::nullopt;
+  if (!has(address, ":")) {
+    return is_address(address) ? std::string(address) : host_key(address);
+  }
+  const auto gid = parse_gid(address);
   return gid ? to_text(*gid).substr(is_ipv4_mapped(*gid) ? mapped.size() : 0) : host_key(address);
 }
 

@@ -44,7 +44,7 @@ template <std::size_t size>
   while (end < text.size() && !is_stop(text[end], std::make_index_sequence<size - 1>())) {
     ++end;
   }
-  return {text.data(), end};
+  return {text.begin(), text.begin() + end};
 }
 /// The last word, without a closing colon.
 std::string_view last_word(std::string_view text);

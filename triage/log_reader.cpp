@@ -242,9 +242,8 @@ class LogReader::OpenFile {
     if (is_kernel_line(text) || has(line.prefix(), "mlx5_core ") || has(line.prefix(), "NVRM: ")) {
       at = kernel_.unexplained_error(line, words, logging_host(text));
     } else if (const std::string_view program = syslog_program(line.prefix());
-               !program.empty() && !is_job_service(program)) {
-      return;
-    } else if (at && number <= std::exchange(ignored_exception_until_, 0)) {
+               (!program.empty() && !is_job_service(program)) ||
+               (at && number <= std::exchange(ignored_exception_until_, 0))) {
       return;
     }
     if (at) {

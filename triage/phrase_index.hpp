@@ -69,7 +69,7 @@ class PhraseIndex {
   static bool is_at(std::string_view phrase, std::string_view line, std::size_t at) {
     const std::size_t last = phrase.size() - gram_bytes;
     return at + phrase.size() <= line.size() && gram_at(line.data() + at + last) == gram_at(phrase.data() + last) &&
-           gram_at(line.data() + at) == gram_at(phrase.data()) &&
+           gram_at(line.data() + at) == gram_at(&phrase.front()) &&
            std::memcmp(line.data() + at, phrase.data(), phrase.size()) == 0;
   }
 
