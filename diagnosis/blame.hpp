@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "record/result.hpp"
+#include "diagnosis/model/parts.hpp"
 #include "record/run_record.hpp"
 
 namespace fabric_probe {
@@ -16,6 +16,8 @@ struct Blame {
   Finding finding;
   std::vector<LinkIndex> culprits;  // where the cause lies; empty for a switch, rail or fabric
   std::vector<LinkIndex> affected;  // suffer from it, and are not to blame
+  bool is_measured_in_gpus = false;
+  bool may_be_a_culprit = false;  // of a path: one of its links may itself be the cause
 
   /// The links that show it.
   const std::vector<LinkIndex>& links() const { return culprits.empty() ? affected : culprits; }
@@ -30,8 +32,13 @@ struct LinkGroup {
   bool wider_than_a_host() const { return scope >= Scope::network_switch; }
 };
 
-/// Splits links that share a symptom into the fewest places: the fabric, whole rails, whole switches, whole nodes,
-/// and lone links. `judged` are all the links that could have shown the symptom, `symptomatic` among them.
+/// The views point into the record.
+std::vector<LinkPlace> link_places(const RunRecord& record);
+
+Scope scope_of(PartKind kind);
+
+/// The fewest parts that explain a state read from some links. `judged` are all the links that could have shown it,
+/// `symptomatic` among them.
 std::vector<LinkGroup> group_by_place(const RunRecord& record, std::span<const LinkIndex> symptomatic,
                                       std::span<const LinkIndex> judged);
 

@@ -1,9 +1,48 @@
 #include "diagnosis/inquiry.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <map>
 #include <tuple>
 
+#include "support/statistics.hpp"
+
 namespace fabric_probe {
+namespace {
+
+PartGraph graph_of(const RunRecord& record) {
+  std::vector<FlowEndpoint> gpus;
+  for (LinkIndex link = 0; link < record.links.size(); ++link) {
+    for (const GpuIndex gpu : usable_gpus(record, link)) {
+      gpus.push_back({link, gpu});
+    }
+  }
+  return PartGraph(link_places(record), std::move(gpus));
+}
+
+/// Transmit waits, CNPs and ECN marks at both ends.
+double congestion_per_packet(const FlowSample& flow) {
+  const auto events = [](const std::optional<CounterSet>& changes) {
+    return changes ? counter_total(*changes, CounterKind::congestion) : 0;
+  };
+  return static_cast<double>(events(flow.sender_counters) + events(flow.receiver_counters)) /
+         static_cast<double>(std::max<std::uint64_t>(flow.measured.packets, 1));
+}
+
+/// Healthy flows wait a little too. The lower quartile holds where most flows collide.
+double usual_congestion_of(const RunRecord& record) {
+  constexpr std::size_t enough_flows = 4096;
+  std::vector<double> rates;
+  for (std::size_t index = 0; index < record.flows.size(); index += 1 + record.flows.size() / enough_flows) {
+    if (has_rate(record.flows[index])) {
+      rates.push_back(congestion_per_packet(record.flows[index]));
+    }
+  }
+  return rates.empty() ? 0 : quantile(std::move(rates), 0.25);
+}
+
+}  // namespace
 
 bool crosses_the_fabric(const FlowSample& flow) {
   const FlowPurpose purpose = flow.plan.purpose;
@@ -15,15 +54,15 @@ bool is_comparable(const FlowSample& flow) {
   return crosses_the_fabric(flow) && flow.plan.purpose != FlowPurpose::duplex && !flow.plan.message_bytes;
 }
 
-Inquiry::Inquiry(const RunRecord& run, Retesting retesting)
+Inquiry::Inquiry(const RunRecord& run)
     : record(run),
       limits(run.header.thresholds),
       layout(run),
+      graph(graph_of(run)),
       node_lost(run.nodes.size()),
-      explained(run.links.size()),
+      set_aside(graph.end_count()),
       uncleared(run.links.size()),
-      retesting_(retesting),
-      bookings_(run.links.size()) {
+      usual_congestion_per_packet_(usual_congestion_of(run)) {
   if (run.header.baseline) {
     if (const auto mismatch = baseline_mismatch(run.header)) {
       gaps.push_back({"comparison with the baseline", *mismatch});
@@ -33,7 +72,7 @@ Inquiry::Inquiry(const RunRecord& run, Retesting retesting)
     }
   }
   for (LinkIndex link = 0; link < run.links.size(); ++link) {
-    if (layout.standing[link] == Standing::probed) {
+    if (layout.eligibility[link] == ProbeEligibility::probed) {
       probed.push_back(link);
     }
   }
@@ -49,74 +88,85 @@ Inquiry::Inquiry(const RunRecord& run, Retesting retesting)
       }
     }
   });
-}
-
-void Inquiry::explain(std::span<const LinkIndex> links) {
-  for (const LinkIndex link : links) {
-    explained[link] = true;
+  add_software_groups();
+  if (layout.leaf_count == 0) {
+    infer_nearness();
   }
 }
 
-std::vector<LinkIndex> Inquiry::pick_partners(LinkIndex link, std::size_t count, const LinkTest& is_good) {
-  constexpr std::size_t enough_to_choose_from = 16;
-  constexpr std::size_t farthest_place = 512;  // keeps a rail full of suspects from costing its length squared
-  const auto rail = rail_of(link);
-  const std::size_t home = layout.position[link];
-  using Rank = std::tuple<std::ptrdiff_t, bool, int, std::size_t, LinkIndex>;
-  std::vector<Rank> candidates;
-  const auto consider = [&](std::size_t place, std::size_t distance) {
-    if (place >= rail.size() || explained[rail[place]] || !is_reachable(rail[place]) || !is_good(rail[place])) {
-      return;
+void Inquiry::infer_nearness() {
+  constexpr std::size_t enough_flows = 8192;
+  constexpr double most_near_share_of_far = 0.88;          // two more switches add at least this much
+  constexpr double least_near_share_of_neighbours = 0.45;  // with two nodes on a leaf, every other neighbour shares it
+  std::vector<double> latencies;
+  std::vector<double> of_neighbours;
+  for (const FlowSample& flow : std::span(record.flows).first(std::min(record.flows.size(), enough_flows))) {
+    if (flow.measured.latency && is_comparable(flow) && !flow.plan.uses_gpu() && !is_retest(flow)) {
+      latencies.push_back(flow.measured.latency->p50.count());
+      const auto [first, second] =
+          std::minmax(layout.position[flow.plan.sender.link], layout.position[flow.plan.receiver.link]);
+      if (second - first == 1) {
+        of_neighbours.push_back(latencies.back());
+      }
     }
-    const LinkIndex other = rail[place];
-    const auto met = std::ranges::count_if(flows_of[link], [&](FlowIndex index) {
-      return is_retest(flow(index)) && partner_in(flow(index).plan, link) == other;
-    });
-    candidates.emplace_back(met, !layout.same_leaf(link, other), bookings_[other], distance, other);
-  };
-  const std::size_t reach = std::min(rail.size(), farthest_place);
-  for (std::size_t distance = 1; distance < reach && candidates.size() < enough_to_choose_from; ++distance) {
-    consider(home + distance, distance);
-    consider(home - distance, distance);  // wraps to a place past the end
   }
-  std::ranges::sort(candidates);
-  std::vector<LinkIndex> partners;
-  for (std::size_t at = 0; at < std::min(count, candidates.size()); ++at) {
-    partners.push_back(std::get<4>(candidates[at]));
-    ++bookings_[partners.back()];
-  }
-  return partners;
-}
-
-bool Inquiry::retest_with_partners(const FlowEndpoint& end, FlowRole role, std::size_t count, const LinkTest& is_good,
-                                   double duration_factor) {
-  if (retesting_ == Retesting::over || !is_reachable(end.link)) {
-    return false;
-  }
-  const auto partners = pick_partners(end.link, count, is_good);
-  for (std::size_t asked = 0; asked < count && !partners.empty(); ++asked) {
-    retest_with(end, role, partners[asked % partners.size()], duration_factor);
-  }
-  return !partners.empty();
-}
-
-void Inquiry::retest_with(const FlowEndpoint& end, FlowRole role, LinkIndex partner, double duration_factor) {
-  FlowPlan plan{.sender = end, .receiver = {partner}};
-  if (role == FlowRole::receiver) {
-    std::swap(plan.sender, plan.receiver);
-  }
-  repeat_alone(plan, duration_factor);
-}
-
-void Inquiry::repeat_alone(const FlowPlan& plan, double duration_factor) {
-  if (!is_reachable(plan.sender.link) || !is_reachable(plan.receiver.link)) {
+  if (of_neighbours.empty()) {
     return;
   }
-  retests.push_back({.sender = plan.sender,
-                     .receiver = plan.receiver,
-                     .purpose = FlowPurpose::retest,
-                     .duration = record.header.settings.flow_duration * duration_factor,
-                     .flow_label = plan.flow_label});
+  const double near = quantile_below(latencies, 0.01);
+  const double far = quantile_below(latencies, 0.8);
+  if (near < far * most_near_share_of_far) {
+    names_hide_leaves = quantile_below(std::move(of_neighbours), least_near_share_of_neighbours) > (near + far) / 2;
+    near_latency_ = Micros{near + (far - near) / 3};
+  }
+}
+
+void Inquiry::add_software_groups() {
+  using Versions = std::tuple<std::string_view, std::string_view, std::string_view>;
+  std::map<Versions, std::vector<EndIndex>> by_versions;
+  for (const LinkIndex link : probed) {
+    const PortInventory& port = record.port_of(link);
+    by_versions[{port.firmware, port.driver_version, record.node_of(link).kernel}].push_back(link);
+  }
+  for (auto& [versions, links] : by_versions) {
+    if (links.size() * 2 <= probed.size()) {
+      const auto& [firmware, driver, kernel] = versions;
+      graph.add_group({PartKind::software,
+                       fmt::format("firmware {}, driver {} and kernel {}", firmware, driver, kernel),
+                       std::move(links)});
+    }
+  }
+}
+
+void Inquiry::set_aside_ends(std::span<const EndIndex> ends) {
+  for (const EndIndex end : ends) {
+    set_aside[end] = true;
+  }
+}
+
+Contention Inquiry::contention_of(const FlowSample& flow) const {
+  constexpr double collision_ratio = 8;
+  if (is_retest(flow) || is_imported() || layout.same_leaf(flow.plan.sender.link, flow.plan.receiver.link)) {
+    return Contention::none;
+  }
+  return congestion_per_packet(flow) > collision_ratio * usual_congestion_per_packet_ ? Contention::observed
+                                                                                      : Contention::possible;
+}
+
+std::optional<Sample> Inquiry::sample_of(FlowIndex index) const {
+  const FlowPlan& plan = flow(index).plan;
+  const auto from = graph.end_of(plan.sender);
+  const auto to = graph.end_of(plan.receiver);
+  if (!from || !to || set_aside[*from] || set_aside[*to] || set_aside[plan.sender.link] ||
+      set_aside[plan.receiver.link]) {
+    return std::nullopt;
+  }
+  return Sample{.flow = index,
+                .route = {{*from, *to}},
+                .flow_label = plan.flow_label,
+                .contention = contention_of(flow(index)),
+                .isolated = is_retest(flow(index)),
+                .seems_near = flow(index).measured.latency && flow(index).measured.latency->p50 < near_latency_};
 }
 
 }  // namespace fabric_probe

@@ -13,18 +13,19 @@
 namespace fabric_probe {
 namespace {
 
-Standing standing_of(const PortInventory& port, const Thresholds& limits) {
+ProbeEligibility eligibility_of(const PortInventory& port, const Thresholds& limits) {
   if (port.state != PortState::active) {
-    return Standing::inactive;
+    return ProbeEligibility::inactive;
   }
   if (!port.supports_rc) {
-    return Standing::no_rc;
+    return ProbeEligibility::no_rc;
   }
   // A software device states no true rate, and carries no management chatter: any steady traffic is another job's.
   constexpr Gbps software_busy_rate{0.001};
   const auto ceiling = wire_ceiling(port);
   const Gbps busy_rate = ceiling ? *ceiling * limits.busy_share : software_busy_rate;
-  return port.background_traffic && *port.background_traffic > busy_rate ? Standing::busy : Standing::probed;
+  return port.background_traffic && *port.background_traffic > busy_rate ? ProbeEligibility::busy
+                                                                         : ProbeEligibility::probed;
 }
 
 std::vector<LinkIndex> links_by_host_name(const RunRecord& record) {
@@ -79,10 +80,10 @@ void keep_asked_links(Layout& layout, std::vector<LinkIndex>& rail) {
   }
   for (std::size_t at = 0; at < rail.size(); ++at) {
     if (!keep[at]) {
-      layout.standing[rail[at]] = Standing::not_asked;
+      layout.eligibility[rail[at]] = ProbeEligibility::not_asked;
     }
   }
-  std::erase_if(rail, [&](LinkIndex link) { return layout.standing[link] == Standing::not_asked; });
+  std::erase_if(rail, [&](LinkIndex link) { return layout.eligibility[link] == ProbeEligibility::not_asked; });
 }
 
 }  // namespace
@@ -99,7 +100,7 @@ std::vector<GpuIndex> usable_gpus(const RunRecord& record, LinkIndex link) {
 }
 
 Layout::Layout(const RunRecord& record)
-    : standing(record.links.size()),
+    : eligibility(record.links.size()),
       asked_for(record.links.size()),
       leaf(record.links.size()),
       position(record.links.size()) {
@@ -110,17 +111,17 @@ Layout::Layout(const RunRecord& record)
   for (const LinkIndex index : links_by_host_name(record)) {
     const Link& link = record.links[index];
     const PortInventory& port = record.port_of(index);
-    standing[index] = standing_of(port, record.header.thresholds);
+    eligibility[index] = eligibility_of(port, record.header.thresholds);
     asked_for[index] = !asked.empty() && asked.contains(record.link_id(index));
     rate[index] = port.software ? 0 : port.rate.value_or(Gbps{}).value;
     if (link.switch_port) {
       leaf[index] = leaves.try_emplace(link.switch_port->switch_name, leaves.size()).first->second;
     }
     rails.resize(std::max<std::size_t>(rails.size(), link.rail + 1));
-    if (standing[index] == Standing::probed) {
+    if (eligibility[index] == ProbeEligibility::probed) {
       rails[link.rail].push_back(index);
     } else if (!asked.empty() && !asked_for[index]) {
-      standing[index] = Standing::not_asked;
+      eligibility[index] = ProbeEligibility::not_asked;
     }
   }
   leaf_count = static_cast<std::uint32_t>(leaves.size());

@@ -9,7 +9,7 @@
 namespace fabric_probe {
 
 /// Whether a link takes part in the probe.
-enum class Standing : std::uint8_t { probed, inactive, no_rc, busy, not_asked };
+enum class ProbeEligibility : std::uint8_t { probed, inactive, no_rc, busy, not_asked };
 
 /// Which links take part and how near they are to each other. The schedule and diagnosis share this one view.
 struct Layout {
@@ -18,7 +18,7 @@ struct Layout {
   bool same_leaf(LinkIndex a, LinkIndex b) const { return leaf[a] && leaf[a] == leaf[b]; }
   bool on_different_leaves(LinkIndex a, LinkIndex b) const { return leaf[a] && leaf[b] && leaf[a] != leaf[b]; }
 
-  std::vector<Standing> standing;                  // by link
+  std::vector<ProbeEligibility> eligibility;       // by link
   std::vector<bool> asked_for;                     // by link: named by --link
   std::vector<std::optional<std::uint32_t>> leaf;  // by link; absent without a map
   std::uint32_t leaf_count = 0;

@@ -3,23 +3,24 @@
 #include <algorithm>
 #include <map>
 
-#include "diagnosis/rates/rate_table.hpp"
+#include "diagnosis/symptoms/spread.hpp"
 
 namespace fabric_probe {
 namespace {
 
-LinkStatus status_of_culprit(const Finding& finding) {
+LinkStatus status_of_culprit(const Blame& blame) {
+  const Finding& finding = blame.finding;
   if (finding.code == FindingCode::down && finding.severity == Severity::fault) {
     return LinkStatus::down;
   }
   if (finding.cause_class == CauseClass::config) {
     return LinkStatus::affected;
   }
+  if (finding.scope == Scope::path) {
+    return blame.may_be_a_culprit ? LinkStatus::suspect : LinkStatus::affected;
+  }
   if (finding.severity != Severity::fault) {
     return LinkStatus::suspect;
-  }
-  if (finding.scope == Scope::path) {
-    return LinkStatus::affected;
   }
   return finding.code == FindingCode::unreachable ? LinkStatus::down : LinkStatus::degraded;
 }
@@ -32,13 +33,10 @@ std::vector<LinkStatus> statuses_from_findings(const Inquiry& inquiry) {
       continue;
     }
     for (const LinkIndex link : blame.culprits) {
-      // With no third link, the cause of a bad path may well be either end.
-      const bool either_end = blame.finding.scope == Scope::path && blame.finding.cause_class != CauseClass::config &&
-                              inquiry.rail_of(link).size() < 3;
-      statuses[link] = std::max(statuses[link], either_end ? LinkStatus::suspect : status_of_culprit(blame.finding));
+      statuses[link] = std::max(statuses[link], status_of_culprit(blame));
     }
     for (const LinkIndex link : blame.affected) {
-      const bool is_down = inquiry.layout.standing[link] == Standing::inactive;
+      const bool is_down = inquiry.layout.eligibility[link] == ProbeEligibility::inactive;
       statuses[link] = std::max(statuses[link], is_down ? LinkStatus::down : LinkStatus::affected);
     }
   }
@@ -47,22 +45,22 @@ std::vector<LinkStatus> statuses_from_findings(const Inquiry& inquiry) {
 
 class FigureMaker {
  public:
-  FigureMaker(const Inquiry& inquiry, double noise)
+  FigureMaker(const Inquiry& inquiry, double scatter)
       : inquiry_(inquiry),
-        noise_(noise),
+        scatter_(scatter),
         statuses_(statuses_from_findings(inquiry)),
-        drags_(statuses_.size()),
-        drags_gpu_(statuses_.size()),
+        slows_partners_(statuses_.size()),
+        slows_gpu_partners_(statuses_.size()),
         late_(statuses_.size()) {
     for (const Blame& blame : inquiry.blames) {
       const Finding& finding = blame.finding;
       const bool harmless =
           finding.code == FindingCode::pcie_errors || finding.code == FindingCode::gpudirect_unavailable;
-      if (finding.severity != Severity::note && finding.scope != Scope::path && !harmless) {
+      if (finding.severity != Severity::note && (finding.scope != Scope::path || blame.may_be_a_culprit) && !harmless) {
         for (const LinkIndex link : blame.links()) {
-          (finding.code == FindingCode::high_latency ? late_
-           : finding.scope == Scope::gpu_path        ? drags_gpu_
-                                                     : drags_)[link] = true;
+          (finding.code == FindingCode::high_latency                       ? late_
+           : finding.scope == Scope::gpu_path || blame.is_measured_in_gpus ? slows_gpu_partners_
+                                                                           : slows_partners_)[link] = true;
         }
       }
     }
@@ -98,30 +96,30 @@ class FigureMaker {
     }
     if (inquiry_.layout.asked_for[link]) {
       row.interest = Interest::asked_for;
-    } else if (inquiry_.layout.standing[link] == Standing::not_asked && row.status == LinkStatus::untested) {
+    } else if (inquiry_.layout.eligibility[link] == ProbeEligibility::not_asked && row.status == LinkStatus::untested) {
       row.interest = Interest::left_out;
     }
     return row;
   }
 
  private:
-  bool partner_drags(const FlowPlan& plan, LinkIndex link) const {
+  bool has_slow_partner(const FlowPlan& plan, LinkIndex link) const {
     const FlowEndpoint& partner = plan.sender.link == link ? plan.receiver : plan.sender;
-    return drags_[partner.link] || (partner.gpu && drags_gpu_[partner.link]);
+    return slows_partners_[partner.link] || (partner.gpu && slows_gpu_partners_[partner.link]);
   }
 
-  /// Visits the flows that show what this end can do: those with sound partners, or for an end that is itself
+  /// Visits the flows that show what this end can do: those with healthy partners, or for an end that is itself
   /// troubled and has none, all of them. A GPU's loopback flows count, since they cross its whole path.
   template <typename Test, typename Visit>
-  void for_telling_flows(const FlowEndpoint& end, const Test& applies, const Visit& visit) const {
-    const bool troubled = drags_[end.link] || (end.gpu && drags_gpu_[end.link]);
+  void for_flows_that_show(const FlowEndpoint& end, const Test& applies, const Visit& visit) const {
+    const bool troubled = slows_partners_[end.link] || (end.gpu && slows_gpu_partners_[end.link]);
     for (const bool any_partner : {false, true}) {
       bool found = false;
       for (const FlowIndex index : inquiry_.flows_of[end.link]) {
         const FlowSample& flow = inquiry_.flow(index);
         const bool loops = flow.plan.sender.link == flow.plan.receiver.link;
         if (flow.plan.uses_gpu() == end.gpu.has_value() && (loops ? end.gpu.has_value() : is_comparable(flow)) &&
-            applies(flow) && (any_partner || loops || !partner_drags(flow.plan, end.link))) {
+            applies(flow) && (any_partner || loops || !has_slow_partner(flow.plan, end.link))) {
           visit(flow);
           found = true;
         }
@@ -134,16 +132,19 @@ class FigureMaker {
 
   std::optional<Gbps> rate_of_end(const FlowEndpoint& end, FlowRole role) {
     rates_.clear();
-    for_telling_flows(
-        end, [&](const FlowSample& flow) { return end_of(flow.plan, role) == end && has_rate(flow); },
-        [&](const FlowSample& flow) { rates_.push_back(flow.measured.throughput->rate); });
-    return rates_.empty() ? std::nullopt : std::optional(mean_near_best(rates_, noise_));
+    for_flows_that_show(
+        end,
+        [&](const FlowSample& flow) {
+          return (end_of(flow.plan, role) == end || flow.plan.undirected) && has_rate(flow);
+        },
+        [&](const FlowSample& flow) { rates_.push_back(flow.measured.throughput->rate.value); });
+    return rates_.empty() ? std::nullopt : std::optional(Gbps{mean_near_best(rates_, scatter_)});
   }
 
   /// That of its middle flow by p99, so that one descheduled thread does not set the figure.
   std::optional<Latency> latency_of_end(const FlowEndpoint& end) {
     latencies_.clear();
-    for_telling_flows(
+    for_flows_that_show(
         end,
         [&](const FlowSample& flow) {
           return flow.measured.latency && (flow.plan.sender == end || flow.plan.receiver == end) &&
@@ -167,7 +168,8 @@ class FigureMaker {
     bool clean = true;
     for (const FlowIndex index : inquiry_.flows_of[link]) {
       const FlowSample& flow = inquiry_.flow(index);
-      if (!crosses_the_fabric(flow) || !flow.sender_counters || (!drags_[link] && partner_drags(flow.plan, link))) {
+      if (!crosses_the_fabric(flow) || !flow.sender_counters ||
+          (!slows_partners_[link] && has_slow_partner(flow.plan, link))) {
         continue;
       }
       const auto count =
@@ -180,7 +182,7 @@ class FigureMaker {
         bits += has_rate(flow) ? 8 * bytes_in(flow.measured.throughput->rate, flow.measured.active) : 0;
       }
     }
-    for (std::size_t role = 0; role < (drags_[link] ? 2 : 1); ++role) {
+    for (std::size_t role = 0; role < (slows_partners_[link] ? 2 : 1); ++role) {
       if (active.at(role) > Seconds{0}) {
         row.retries_per_s =
             std::max(row.retries_per_s.value_or(0), static_cast<double>(retries.at(role)) / active.at(role).count());
@@ -203,7 +205,7 @@ class FigureMaker {
       const Gbps rate = flow.measured.throughput->rate;
       if (flow.plan.receiver.link == link) {
         row.loopback = std::max(row.loopback.value_or(rate), rate);
-      } else if (!drags_[link] && partner_drags(flow.plan, link)) {
+      } else if (!slows_partners_[link] && has_slow_partner(flow.plan, link)) {
         continue;
       } else if (flow.plan.purpose == FlowPurpose::duplex) {
         row.duplex_tx = std::max(row.duplex_tx.value_or(rate), rate);
@@ -217,19 +219,19 @@ class FigureMaker {
   }
 
   const Inquiry& inquiry_;
-  double noise_;
+  double scatter_;
   std::vector<LinkStatus> statuses_;
-  std::vector<bool> drags_;      // by link: it holds its partners back
-  std::vector<bool> drags_gpu_;  // the same, for flows that use its GPU
-  std::vector<bool> late_;       // the same, for latency alone
-  std::vector<Gbps> rates_;      // scratch space
+  std::vector<bool> slows_partners_;      // by link: it holds its partners back
+  std::vector<bool> slows_gpu_partners_;  // the same, for flows that use its GPU
+  std::vector<bool> late_;                // the same, for latency alone
+  std::vector<double> rates_;             // scratch space
   std::vector<Latency> latencies_;
 };
 
 }  // namespace
 
-std::vector<LinkResult> describe_links(const Inquiry& inquiry, double noise) {
-  FigureMaker maker(inquiry, noise);
+std::vector<LinkResult> describe_links(const Inquiry& inquiry, double scatter) {
+  FigureMaker maker(inquiry, scatter);
   std::vector<LinkResult> rows;
   rows.reserve(inquiry.record.links.size());
   for (LinkIndex link = 0; link < inquiry.record.links.size(); ++link) {

@@ -7,7 +7,7 @@
 namespace fabric_probe {
 
 /// Each link's row: its status from the findings, and its figures from flows with partners that are not at fault.
-/// `noise` is the standard deviation of one sample, as a share.
-std::vector<LinkResult> describe_links(const Inquiry& inquiry, double noise);
+/// `scatter` is the standard deviation of one sample, as a share.
+std::vector<LinkResult> describe_links(const Inquiry& inquiry, double scatter);
 
 }  // namespace fabric_probe

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "diagnosis/wording.hpp"
+#include "diagnosis/phrases.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -37,20 +37,20 @@ std::string why_flows_gave_no_rate(const Inquiry& inquiry, LinkIndex link, bool 
   if (!end || end->ending != Ending::completed) {
     return "the run ended first";
   }
-  return ran ? "no flow with a sound partner finished in each direction" : "no partner was left to run a flow with";
+  return ran ? "no flow with a healthy partner finished in each direction" : "no partner was left to run a flow with";
 }
 
 std::optional<Excuse> excuse_for_link(const Inquiry& inquiry, LinkIndex link, const LinkResult& row) {
-  switch (inquiry.layout.standing[link]) {
-    case Standing::busy:
+  switch (inquiry.layout.eligibility[link]) {
+    case ProbeEligibility::busy:
       return Excuse{"", "busy: other traffic is using the port, so it was left alone"};
-    case Standing::not_asked:
+    case ProbeEligibility::not_asked:
       return Excuse{"", "not named by --link", false};
-    case Standing::inactive:
-    case Standing::no_rc:  // the audits say why; only a link that was asked for by name is missed
+    case ProbeEligibility::inactive:
+    case ProbeEligibility::no_rc:  // the audits say why; only a link that was asked for by name is missed
       return inquiry.layout.asked_for[link] ? std::optional(Excuse{"", "the port is not up, or has no RC transport"})
                                             : std::nullopt;
-    case Standing::probed:
+    case ProbeEligibility::probed:
       break;
   }
   if (!inquiry.is_reachable(link)) {
@@ -61,11 +61,11 @@ std::optional<Excuse> excuse_for_link(const Inquiry& inquiry, LinkIndex link, co
                   "no other node has a usable port on the rail; loopback tested only the adapter and its PCIe path",
                   false};
   }
-  if (inquiry.uncleared[link]) {
-    return Excuse{"", "it fell short in too few samples to say why, and was not retested"};
-  }
   if (inquiry.record.header.source == Source::imported) {
-    return Excuse{"", "the table has no result for it with a sound partner", false};
+    return Excuse{"", "the table has no result for it with a healthy partner", false};
+  }
+  if (inquiry.uncleared[link]) {
+    return Excuse{"", "it measured bad, and too few retests followed to say why"};
   }
   return Excuse{"", why_flows_gave_no_rate(inquiry, link, false)};
 }
@@ -123,6 +123,23 @@ std::vector<Gap> explain_untested(const Inquiry& inquiry, std::span<const LinkRe
         {"everything", rows.empty() ? "no RDMA port was found to probe" : "no RDMA port is up and usable", true});
   }
   return gaps;
+}
+
+Coverage coverage_of(const Inquiry& inquiry) {
+  std::vector<std::pair<LinkIndex, LinkIndex>> pairs;
+  for (const FlowSample& flow : inquiry.record.flows) {
+    if (crosses_the_fabric(flow) && (!flow.failure || flow.failure->stage > FlowStage::resources)) {
+      pairs.emplace_back(std::minmax(flow.plan.sender.link, flow.plan.receiver.link));
+    }
+  }
+  std::ranges::sort(pairs);
+  Coverage coverage{.pairs_tested =
+                        static_cast<std::uint64_t>(std::unique(pairs.begin(), pairs.end()) - pairs.begin())};
+  std::map<int, std::uint64_t> links_by_rail;
+  for (const Link& link : inquiry.record.links) {
+    coverage.pairs_possible += links_by_rail[link.rail]++;
+  }
+  return coverage;
 }
 
 }  // namespace fabric_probe

@@ -119,6 +119,7 @@ struct Gap {
 struct Sensitivity {
   std::optional<double> slow_share;
   std::optional<double> loss_per_packet;
+  std::optional<double> gpu_slow_share;  // GPUs may differ more than links do
 };
 
 /// How much of the fabric the run's flows crossed. A pair is two links of one rail, in either order.

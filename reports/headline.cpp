@@ -148,9 +148,11 @@ std::string run_extent(const RunResult& result) {
 }
 
 std::string sensitivity_text(const Sensitivity& sensitivity) {
-  const std::string slow = sensitivity.slow_share
-                               ? fmt::format("A link {} slow would have been found.", percent(*sensitivity.slow_share))
-                               : "A slow link could have passed.";
+  const std::string gpu =
+      sensitivity.gpu_slow_share ? fmt::format(", or a GPU {} slow,", percent(*sensitivity.gpu_slow_share)) : "";
+  const std::string slow = sensitivity.slow_share ? fmt::format("A link {} slow{} would have been found.",
+                                                                percent(*sensitivity.slow_share), gpu)
+                                                  : "A slow link could have passed.";
   return sensitivity.loss_per_packet
              ? fmt::format("{} Loss of {:.2g} per packet would have been found.", slow, *sensitivity.loss_per_packet)
              : slow + " Packet loss could have passed.";
@@ -198,7 +200,7 @@ std::string candidates_text(const Finding& finding) {
              : list_some(finding.candidates, most_candidates_listed) + ". The evidence cannot tell them apart.";
 }
 
-std::vector<LabelledLine> sensitivity_and_coverage_lines(const RunResult& result) {
+std::vector<CaptionedLine> sensitivity_and_coverage_lines(const RunResult& result) {
   if (!result.coverage || result.coverage->pairs_tested == 0) {
     return {};
   }

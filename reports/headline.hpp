@@ -26,13 +26,13 @@ std::string place_of(const Finding& finding);
 /// Follows the label "Candidates"; empty where the finding names one part.
 std::string candidates_text(const Finding& finding);
 
-struct LabelledLine {
+struct CaptionedLine {
   std::string label;
   std::string text;
 };
 
 /// Empty where no flow crossed a cable.
-std::vector<LabelledLine> sensitivity_and_coverage_lines(const RunResult& result);
+std::vector<CaptionedLine> sensitivity_and_coverage_lines(const RunResult& result);
 
 /// The verdict, then a body in place of the tables of links, then the findings and gaps.
 void write_table_around(std::ostream& out, const RunResult& result, const TableOptions& options,

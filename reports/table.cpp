@@ -106,11 +106,11 @@ std::size_t most_entries(const TableOptions& options) {
 }
 
 void write_limits_of_the_run(TerminalText& terminal, const RunResult& result, const TableOptions& options) {
-  const std::vector<LabelledLine> lines = sensitivity_and_coverage_lines(result);
+  const std::vector<CaptionedLine> lines = sensitivity_and_coverage_lines(result);
   if (!lines.empty()) {
     terminal.blank_line();
   }
-  for (const LabelledLine& line : lines) {
+  for (const CaptionedLine& line : lines) {
     terminal.paragraph(line.label + ": ", line.text);
   }
   write_gaps(terminal, result.not_covered, most_entries(options));

@@ -72,6 +72,11 @@ class Probe {
     progress_.rounds_planned = schedule.required.size() + schedule.optional.size();
     const bool surveyed = run_rounds(std::move(schedule.required), "probing", limit);
     if (surveyed) {
+      // What the survey found is settled before any optional round can use up the time.
+      retest(layout, limit);
+    }
+    if (surveyed && !schedule.optional.empty()) {
+      progress_.rounds_planned = progress_.rounds_done + schedule.optional.size();
       run_rounds(std::move(schedule.optional), "probing",
                  std::min(limit, optional_rounds_budget(record_.header.settings)));
       retest(layout, limit);
@@ -119,13 +124,15 @@ class Probe {
 
   void retest(const Layout& layout, Seconds limit) {
     for (std::size_t wave = 0; wave < most_retest_waves && !runner_.stopped(); ++wave) {
-      std::vector<FlowPlan> wanted = wanted_retests(record_);
-      for (std::size_t at = 0; at < wanted.size(); ++at) {
-        if (FlowPlan& flow = wanted[at]; flow.flow_label == 0) {
-          flow.flow_label = flow_label_for(record_.header.settings, record_.flows.size() + at, flow.sender.link);
+      std::vector<Round> rounds = pack_quietly(record_, layout, wanted_retests(record_), retest_rounds_per_wave);
+      std::size_t number = record_.flows.size();
+      for (Round& round : rounds) {
+        for (FlowPlan& flow : round) {
+          if (flow.flow_label == 0) {
+            flow.flow_label = flow_label_for(record_.header.settings, number++, flow.sender.link);
+          }
         }
       }
-      std::vector<Round> rounds = pack_quietly(record_, layout, wanted, retest_rounds_per_wave);
       progress_.rounds_planned = progress_.rounds_done + rounds.size();
       if (rounds.empty() || !run_rounds(std::move(rounds), "retesting", limit)) {
         return;

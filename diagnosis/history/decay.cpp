@@ -1,83 +1,76 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "diagnosis/history/trends.hpp"
-#include "diagnosis/wording.hpp"
-#include "support/statistics.hpp"
+#include "diagnosis/model/localise.hpp"
+#include "diagnosis/phrases.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {
 
-constexpr std::size_t fewest_links_decaying_together = 3;
-
 class DecayJudge {
  public:
-  explicit DecayJudge(TrendInquiry& inquiry) : inquiry_(inquiry), links_(inquiry.history.links) {
-    for (std::size_t index = 0; index < links_.size(); ++index) {
-      if (links_[index].worse_trend() && !links_[index].replaced) {
-        judged_.push_back(index);
-      }
-    }
-  }
+  explicit DecayJudge(TrendInquiry& inquiry) : inquiry_(inquiry), links_(inquiry.history.links) {}
 
-  /// From the widest cause to the narrowest. Each takes its share of the loss off its links.
+  /// Links that fall together reach the threshold on different nights, and the first of them is not to blame.
   void judge() {
-    judge_groups(Scope::fabric, [](const LinkHistory&) { return std::string("the whole fabric"); });
-    judge_groups(Scope::rail, [](const LinkHistory& link) { return fmt::format("rail {}", link.rail); });
-    judge_groups(Scope::network_switch, [](const LinkHistory& link) { return link.switch_name; });
-    judge_groups(Scope::node, [](const LinkHistory& link) { return link.host; });
-    for (const std::size_t index : judged_) {
-      if (is_open(index)) {
-        inquiry_.findings.push_back(link_finding(links_[index]));
+    PartGraph graph(places());
+    for (const Cause& cause : localise(graph, decay(), {}).causes) {
+      const std::size_t open = std::ranges::count_if(cause.ends, [&](EndIndex link) { return is_open(link); });
+      if (2 * open < cause.ends.size()) {
+        continue;
+      }
+      if (cause.part.kind != PartKind::host_link) {
+        inquiry_.findings.push_back(group_finding(graph, cause, open));
+      } else if (cause.certainty != Certainty::minor) {
+        inquiry_.findings.push_back(link_finding(links_[cause.part.set]));
       }
     }
   }
 
  private:
+  std::vector<LinkPlace> places() const {
+    std::unordered_map<std::string_view, NodeIndex> nodes;
+    std::vector<LinkPlace> places;
+    for (const LinkHistory& link : links_) {
+      places.push_back(
+          {link.host, nodes.try_emplace(link.host, nodes.size()).first->second, link.rail, link.switch_name});
+    }
+    return places;
+  }
+
+  /// One sample for each link: the share of its rate that it has lost. Its trend has already allowed for noise.
+  Symptom decay() const {
+    const double least = inquiry_.thresholds.decay_share;
+    Symptom symptom{.accidents = Accidents::rare,
+                    .scatter = least / inquiry_.thresholds.confirm_sigmas,
+                    .links = {least, least},
+                    .has_direction = false};
+    for (LinkIndex link = 0; link < links_.size(); ++link) {
+      if (links_[link].worse_trend() && !links_[link].replaced) {
+        symptom.samples.push_back({.route = {{link, link}}, .harm = static_cast<float>(unexplained_loss(link))});
+      }
+    }
+    return symptom;
+  }
+
   double unexplained_loss(std::size_t index) const {
     return links_[index].worse_trend().value().loss_share() - inquiry_.explained_loss[index];
   }
 
-  /// Decaying, and neither a wider cause nor the last run's own findings account for it.
+  /// Decaying, and neither a change of version nor the last run's own findings account for it.
   bool is_open(std::size_t index) const {
     const LinkHistory& link = links_[index];
     const bool known_bad = link.last_run + 1 == inquiry_.history.runs.size() && link.last_status > LinkStatus::untested;
     return link.trend() == Trend::decaying && !known_bad && unexplained_loss(index) >= inquiry_.thresholds.decay_share;
   }
 
-  void judge_groups(Scope scope, std::string (*name_of_group)(const LinkHistory&)) {
-    std::map<std::string, std::vector<std::size_t>> groups;
-    for (const std::size_t index : judged_) {
-      groups[name_of_group(links_[index])].push_back(index);
-    }
-    for (const auto& [name, members] : groups) {
-      if (!name.empty() && members.size() >= fewest_links_decaying_together) {
-        judge_group(scope, name, members);
-      }
-    }
-  }
-
-  /// Links that fall together reach the threshold on different nights, and the first of them is not to blame.
-  void judge_group(Scope scope, const std::string& name, const std::vector<std::size_t>& members) {
-    std::vector<double> losses;
-    std::ranges::transform(members, std::back_inserter(losses),
-                           [&](std::size_t index) { return unexplained_loss(index); });
-    if (quantile(losses, 0.2) < inquiry_.thresholds.decay_share / 2) {
-      return;
-    }
-    const double loss = median(losses);
-    const std::size_t open = std::ranges::count_if(members, [&](std::size_t index) { return is_open(index); });
-    if (2 * open >= members.size()) {
-      inquiry_.findings.push_back(group_finding(scope, name, loss, open, members.size()));
-    }
-    for (const std::size_t index : members) {
-      inquiry_.explained_loss[index] += loss;
-    }
-  }
-
-  static Finding group_finding(Scope scope, const std::string& name, double loss, std::size_t open, std::size_t count) {
+  static Finding group_finding(const PartGraph& graph, const Cause& cause, std::size_t open) {
+    const Scope scope = scope_of(cause.part.kind);
+    const std::string name = scope == Scope::fabric ? "the whole fabric" : graph.group(cause.part.set).name;
     const bool is_part = scope == Scope::rail || scope == Scope::network_switch;
     return {.code = FindingCode::slow,
             .scope = scope,
@@ -85,9 +78,9 @@ class DecayJudge {
             .hosts = scope == Scope::node ? std::vector{name} : std::vector<std::string>{},
             .part = is_part ? std::optional(name) : std::nullopt,
             .summary = fmt::format("The links of {}{} have together lost {} of their rate over the runs",
-                                   scope == Scope::network_switch ? "switch " : "", name, percent(loss)),
+                                   scope == Scope::network_switch ? "switch " : "", name, percent(cause.level.harm)),
             .evidence = {fmt::format("{} of its {} decay by more than their noise explains.", open,
-                                     count_of(count, "link"))},
+                                     count_of(cause.ends.size(), "link"))},
             .next_step = "Look at what they share, such as cooling, switch firmware and settings, before any cable."};
   }
 
@@ -116,7 +109,6 @@ class DecayJudge {
 
   TrendInquiry& inquiry_;
   const std::vector<LinkHistory>& links_;
-  std::vector<std::size_t> judged_;
 };
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "diagnosis/history/series.hpp"
-#include "diagnosis/wording.hpp"
+#include "diagnosis/phrases.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {

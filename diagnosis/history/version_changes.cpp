@@ -6,7 +6,7 @@
 
 #include "diagnosis/history/series.hpp"
 #include "diagnosis/history/trends.hpp"
-#include "diagnosis/wording.hpp"
+#include "diagnosis/phrases.hpp"
 #include "support/statistics.hpp"
 #include "support/text.hpp"
 

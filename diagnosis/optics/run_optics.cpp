@@ -6,7 +6,7 @@
 #include "diagnosis/audits/folding.hpp"
 #include "diagnosis/optics/optics.hpp"
 #include "diagnosis/optics/port_rules.hpp"
-#include "diagnosis/wording.hpp"
+#include "diagnosis/phrases.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -73,7 +73,7 @@ class PhysicalJudge {
 
   Audit judge() {
     for (LinkIndex link = 0; link < view_.links.size(); ++link) {
-      const bool asked = inquiry_.layout.standing[link] != Standing::not_asked;
+      const bool asked = inquiry_.layout.eligibility[link] != ProbeEligibility::not_asked;
       if (const auto found = asked ? physical_case_of(view_, link) : std::nullopt) {
         judge_link(link, *found);
       }

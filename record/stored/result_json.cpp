@@ -105,6 +105,7 @@ class ResultWriter {
     json_.open_object();
     member("slow_share", sensitivity.slow_share);
     member("loss_per_packet", sensitivity.loss_per_packet);
+    member("gpu_slow_share", sensitivity.gpu_slow_share);
     json_.close_object();
   }
 

@@ -71,7 +71,7 @@ void put_page_verdict(PageData& data, const RunResult& result, const Headline& h
       data.text(fmt::format("{} {} {}", wording.earlier, check->reason, wording.cable));
     });
   });
-  data.key("reach").list(sensitivity_and_coverage_lines(result), [&](const LabelledLine& line) {
+  data.key("reach").list(sensitivity_and_coverage_lines(result), [&](const CaptionedLine& line) {
     data.row([&] {
       data.text(line.label);
       data.text(line.text);

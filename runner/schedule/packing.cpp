@@ -54,6 +54,8 @@ struct QuietRound {
   Round flows;
   std::set<NodeIndex> nodes;
   std::set<Neighbourhood> neighbourhoods;
+  std::set<int> rails;
+  std::set<int> reserved_rails;
 };
 
 }  // namespace
@@ -85,11 +87,15 @@ std::vector<Round> pack_quietly(const RunRecord& record, const Layout& layout, s
   std::vector<QuietRound> rounds;
   for (const FlowPlan& flow : flows) {
     const std::array links{flow.sender.link, flow.receiver.link};
+    // A route is retested to tell it from a collision, and without a map any other flow on its rail could be one.
+    const int rail = record.links[flow.sender.link].rail;
+    const bool needs_its_rail = flow.flow_label != 0 && !layout.leaf[flow.sender.link];
     auto round = std::ranges::find_if(rounds, [&](const QuietRound& open) {
-      return std::ranges::none_of(links, [&](LinkIndex link) {
-        return open.nodes.contains(record.links[link].node) ||
-               open.neighbourhoods.contains(neighbourhood_of(record, layout, link));
-      });
+      return !(needs_its_rail ? open.rails : open.reserved_rails).contains(rail) &&
+             std::ranges::none_of(links, [&](LinkIndex link) {
+               return open.nodes.contains(record.links[link].node) ||
+                      open.neighbourhoods.contains(neighbourhood_of(record, layout, link));
+             });
     });
     if (round == rounds.end()) {
       if (rounds.size() == most_rounds) {
@@ -98,6 +104,10 @@ std::vector<Round> pack_quietly(const RunRecord& record, const Layout& layout, s
       round = rounds.emplace(rounds.end());
     }
     round->flows.push_back(flow);
+    round->rails.insert(rail);
+    if (needs_its_rail) {
+      round->reserved_rails.insert(rail);
+    }
     for (const LinkIndex link : links) {
       round->nodes.insert(record.links[link].node);
       round->neighbourhoods.insert(neighbourhood_of(record, layout, link));

@@ -26,6 +26,7 @@ struct Label {
   // Its size, where a run's sensitivity speaks of it.
   std::optional<double> slow_share;
   std::optional<double> loss_per_packet;
+  bool is_steady = true;  // the sensitivity speaks of steady harm only
 };
 
 struct Case {

@@ -150,6 +150,12 @@ Label uneven_leaf(Maker& maker) {
   return slow_by(maker, maker.leaf("switch", slow, valued(1 - worst) + uneven));
 }
 
+Label slow_at_times(Maker& maker) {
+  Label label = maker.cable("intermittent", slow, much_slowed(maker), false);
+  label.is_steady = false;
+  return label;
+}
+
 Label slow_gpu_path(Maker& maker) {
   const Label label = maker.link("gpu-path", slow, maker.slowed() + maker.one_way(), {Scope::gpu_path});
   return naming(maker, sim::Hop::gpu, slow_by(maker, with_direction(maker.direction, label)));
@@ -174,7 +180,7 @@ const auto kinds_with_answers = std::to_array<CaseKind>({
     {"corrupt", inferred, combines, [](Maker& m) { return m.cable("corrupt", corrupt_data, ""); }},
     {"mtu", inferred, combines,
      [](Maker& m) { return m.cable("mtu", mtu_mismatch, valued(one_of(m.dice, {1024, 2048})), false); }},
-    {"intermittent", inferred, plain, [](Maker& m) { return m.cable("intermittent", slow, much_slowed(m), false); }},
+    {"intermittent", inferred, plain, slow_at_times},
     {"gpu-path", inferred, combines | sized, slow_gpu_path},
     {"gpu-slot", inferred, plain,
      [](Maker& m) { return naming(m, sim::Hop::gpu, m.link("gpu-slot", slow, much_slowed(m), {Scope::gpu_path})); }},

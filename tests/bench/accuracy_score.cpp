@@ -63,7 +63,7 @@ bool names_healthy_host(const Case& labelled, const Seating& seating, const Find
   const auto healthy = [&](int node, std::optional<int> rail, const std::string& name) {
     // Behind a host that is alone on its leaf, flows cannot tell the cable from the leaf and its uplinks.
     const bool alone = seating.nodes_on(seating.leaf_of(node)) == 1;
-    if (alone && !labelled.labels.empty() && finding.severity == Severity::suspect && !finding.candidates.empty()) {
+    if (alone && !labelled.labels.empty() && finding.scope == Scope::path && !finding.candidates.empty()) {
       return false;
     }
     return std::ranges::none_of(labelled.labels, [&](const Label& label) {
@@ -104,7 +104,11 @@ void grade_findings(const Case& labelled, const Seating& seating, const RunResul
 
 Reach reach_of(const Label& label, const Sensitivity& stated) {
   const auto size = label.slow_share ? label.slow_share : label.loss_per_packet;
-  const auto least = label.slow_share ? stated.slow_share : stated.loss_per_packet;
+  const bool of_a_gpu = label.scopes == std::vector{Scope::gpu_path};
+  const auto least = !label.slow_share ? stated.loss_per_packet : of_a_gpu ? stated.gpu_slow_share : stated.slow_share;
+  if (!label.is_steady) {
+    return Reach::below;
+  }
   if (!size) {
     return Reach::above;
   }

@@ -166,7 +166,8 @@ bool inferred_faults(const Campaign& campaign) {
   fmt::print(R"(
 exact           one finding, confirmed, with the cause, place, part and direction; a note of congestion may stand by it
 located         the same, if only as a suspect
-above, below    the run's own stated sensitivity; a fault that has no size, such as a black hole, is above it
+above, below    the run's own stated sensitivity; a fault that has no size, such as a black hole, is above it.
+                It speaks of steady harm, so an intermittent fault, which is never more than a suspect, is below it
 inseparable     a link alone on its leaf, or a leaf with under 3 of the job's nodes or nearly all; counted only here
 blames healthy  runs with a suspect or fault against a link or host that has none
 A uniform deficit under 20% is given a baseline, and a slow pair or pair of leaves the nightly profile.
@@ -202,7 +203,7 @@ bool faults_between_switches(const Campaign& campaign) {
   fmt::print(between_layout, "kind", "runs", "noticed", "host at fault", "host suspected");
   const Grades all = grade_kinds(campaign, Family::between_switches, Sizes::clear, print_between_row);
   print_totals(all, print_between_row);
-  fmt::print("A host that is alone on its leaf may be a suspect, where the finding lists other candidates.\n");
+  fmt::print("A host that is alone on its leaf may be one of a path's candidates.\n");
   return print_target(share_of(all, &Grade::blames_healthy_host).part == 0, "no host is blamed");
 }
 

@@ -30,8 +30,8 @@ TEST(SimulatedPair, HighLatencyNamesBothEnds) {
 TEST(SimulatedPair, HighLatencyWithNoTimeForARetestIsNotOk) {
   const RunResult result = judge_scenario(two_nodes_with(R"({"kind": "latency", "link": "n0:mlx5_0:1", "value": 100})"),
                                           {.settings = {.deadline = Seconds(5)}});
-  EXPECT_EQ(result.verdict, Verdict::incomplete);
-  EXPECT_EQ(link_named(result, "n0:mlx5_0:1").status, LinkStatus::untested);
+  EXPECT_EQ(result.verdict, Verdict::suspect);
+  EXPECT_EQ(link_named(result, "n0:mlx5_0:1").status, LinkStatus::suspect);
   EXPECT_EQ(link_named(result, "n0:mlx5_1:1").status, LinkStatus::ok);
 }
 

@@ -132,7 +132,7 @@ TEST(SimulatedLink, IsFoundWithoutAMapCountersOrGpusAndOnRoce) {
 }
 
 TEST(SimulatedLink, IsFoundAmongThreeNodesAndAtOddCounts) {
-  for (const int nodes : {3, 4, 5, 7, 17}) {
+  for (const int nodes : {3, 4, 5, 7, 19}) {
     const std::string last = "n" + std::to_string(nodes - 1);
     for (const auto& [fault, code] : {std::pair{R"("loss", "value": 1e-4)", FindingCode::lossy},
                                       std::pair{R"("slow", "value": 0.9)", FindingCode::slow}}) {
@@ -144,6 +144,21 @@ TEST(SimulatedLink, IsFoundAmongThreeNodesAndAtOddCounts) {
           << nodes;
       EXPECT_EQ(links_with(result, LinkStatus::ok), result.links.size() - 1) << nodes;
     }
+  }
+}
+
+TEST(SimulatedLink, TheOnlyOneOnItsLeafCannotBeToldFromThatLeafsUplinks) {
+  const std::string link = "n16:mlx5_1:1";
+  for (const char* fault :
+       {R"("link": "n16:mlx5_1:1", "direction": "rx")", R"("uplink": "leaf1-1/0", "direction": "rx")"}) {
+    const RunResult result = judge_scenario(
+        std::string(
+            R"({"rails": 2, "nodes": 17, "adaptive_routing": true, "faults": [{"kind": "loss", "value": 1e-3, )") +
+        fault + "}]}");
+    ASSERT_TRUE(only_finding_is(
+        result, {.code = FindingCode::lossy, .scope = Scope::path, .links = Names{link}, .hosts = Names{}}))
+        << fault;
+    EXPECT_THAT(result.findings[0].candidates, testing::IsSupersetOf(Names{link, "the uplinks of switch leaf1-1"}));
   }
 }
 

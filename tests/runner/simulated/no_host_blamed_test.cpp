@@ -68,7 +68,9 @@ void assert_no_host_blamed(const std::string& scenario) {
   const RunResult result = simulate_run(scenario).result;
   RC_LOG() << describe_findings(result);
   for (const Finding& finding : result.findings) {
-    RC_ASSERT(finding.severity == Severity::note || (finding.links.empty() && finding.hosts.empty()));
+    // A path between named links lies in none of them.
+    const bool names_a_link = !finding.links.empty() && (finding.scope != Scope::path || finding.links.size() == 1);
+    RC_ASSERT(finding.severity == Severity::note || (!names_a_link && finding.hosts.empty()));
   }
   for (const LinkResult& link : result.links) {
     RC_ASSERT(link.status < LinkStatus::suspect);

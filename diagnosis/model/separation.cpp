@@ -1,0 +1,227 @@
+#include "diagnosis/model/separation.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace fabric_probe {
+namespace {
+
+/// Without a partner known to share its leaf, a link must be bad on several routes. Two queue pairs meet one bad uplink
+/// among eight on all of five routes once in 1,400 times, and on all of eight once in 100,000.
+constexpr std::size_t fewest_routes_for_a_host = 5;
+constexpr std::size_t wanted_routes_for_a_host = 8;
+constexpr std::size_t leaf_mates_sought_at_once = 8;
+/// Keeps a rail full of suspects from costing its length squared.
+constexpr std::size_t farthest_partner = 512;
+
+std::size_t slot_of(FlowRole role) {
+  return role == FlowRole::sender ? 0 : 1;
+}
+
+}  // namespace
+
+Separator::Separator(const Evidence& evidence, const Situation& situation, std::span<const Cause> causes)
+    : evidence_(evidence), graph_(evidence.graph), situation_(situation), implicated_(graph_.link_count()) {
+  for (const Cause& cause : causes) {
+    for (const FlowRole role : both_roles) {
+      for (const EndIndex end : is_in_a_host(cause.part.kind) && includes(cause.direction, role)
+                                    ? std::span(cause.ends)
+                                    : std::span<const EndIndex>()) {
+        if (!graph_.is_gpu(end)) {
+          implicated_[end].at(slot_of(role)) = true;
+        }
+      }
+      for (const SampleIndex index :
+           is_stretch(cause.part.kind) ? std::span(cause.support) : std::span<const SampleIndex>()) {
+        const EndIndex end = evidence.sample(index).route.end(role);
+        implicated_[graph_.link_of(end)].at(slot_of(role)) = true;
+        if (std::ranges::count(rails_with_bad_routes_, graph_.rail_of(end)) == 0) {
+          rails_with_bad_routes_.push_back(graph_.rail_of(end));
+        }
+      }
+    }
+  }
+}
+
+bool Separator::is_fit_partner(LinkIndex partner, EndIndex end, FlowRole role) const {
+  const EndState state = evidence_.state(partner, direction_of(opposite(role)));
+  return evidence_.is_as_fast(partner, end) && state.steady_harm < evidence_.noticeable_harm(false) &&
+         !(state.onset > 0 && implicated_[partner].at(slot_of(opposite(role))));
+}
+
+std::vector<LinkIndex> Separator::nearest(LinkIndex link, std::size_t count,
+                                          const std::function<bool(LinkIndex)>& test) const {
+  const auto rail = std::ranges::find_if(situation_.rails, [&](const std::vector<LinkIndex>& links) {
+    return situation_.positions[link] < links.size() && links[situation_.positions[link]] == link;
+  });
+  std::vector<LinkIndex> found;
+  const std::size_t home = situation_.positions[link];
+  const std::size_t reach = rail == situation_.rails.end() ? 0 : std::min(rail->size(), farthest_partner);
+  for (std::size_t distance = 1; distance < reach && found.size() < count; ++distance) {
+    for (const std::size_t place : {home + distance, home - distance}) {  // the second may wrap past the end
+      if (place < rail->size() && situation_.can_retest((*rail)[place]) && test((*rail)[place])) {
+        found.push_back((*rail)[place]);
+      }
+    }
+  }
+  std::ranges::stable_partition(found, [&](LinkIndex other) { return graph_.share_a_leaf(link, other); });
+  found.resize(std::min(found.size(), count));
+  return found;
+}
+
+bool Separator::was_bad_with(const Cause& cause, LinkIndex partner) const {
+  const EndIndex end = cause.ends.front();
+  const SampleIndex onset = evidence_.state(end, cause.direction).onset;
+  return std::ranges::any_of(evidence_.samples_at(end), [&](SampleIndex index) {
+    const Sample& seen = evidence_.sample(index);
+    return index >= onset && graph_.link_of(evidence_.partner_in(seen, end)) == partner && evidence_.is_bad(seen) &&
+           evidence_.shows(seen, end, cause.direction);
+  });
+}
+
+/// Without a map: its neighbours by host name, and the links that a bad uplink of the same leaf would also implicate.
+std::vector<LinkIndex> Separator::likely_leaf_mates(const Cause& cause) const {
+  constexpr std::size_t most_implicated = 2;
+  const LinkIndex link = cause.ends.front();
+  const FlowRole role = retest_role(cause.direction, 0);
+  std::vector<LinkIndex> mates = nearest(link, most_implicated, [&](LinkIndex other) {
+    return implicated_[other].at(slot_of(role)) && evidence_.is_as_fast(other, link);
+  });
+  for (const bool after : {false, true}) {
+    const auto is_on_side = [&](LinkIndex other) {
+      return (situation_.positions[other] > situation_.positions[link]) == after && is_fit_partner(other, link, role);
+    };
+    for (const LinkIndex neighbour : nearest(link, 1, is_on_side)) {
+      if (std::ranges::count(mates, neighbour) == 0) {
+        mates.push_back(neighbour);
+      }
+    }
+  }
+  return mates;
+}
+
+/// A GPU needs only one good partner, since host memory has cleared the route to it.
+void Separator::check_partners(const Cause& cause, Separation& separation) const {
+  const std::size_t needed = graph_.is_of_gpus(cause.part) ? 1 : 2;
+  std::set<SetIndex> cleared_nodes;
+  std::set<LinkIndex> others;
+  for (const SampleIndex index : cause.support) {
+    for (const FlowRole role : both_roles) {
+      const EndIndex partner = evidence_.sample(index).route.end(role);
+      if (graph_.node_of(partner) == graph_.node_of(cause.ends.front())) {
+        continue;
+      }
+      const EndState state = evidence_.state(partner, direction_of(role));
+      const bool is_known_good = evidence_.symptom.lies_in_gpus && !graph_.is_gpu(partner);
+      if (is_known_good || (state.last_good && *state.last_good >= cause.onset)) {
+        cleared_nodes.insert(graph_.node_of(partner));
+      } else {
+        others.insert(graph_.link_of(partner));
+      }
+    }
+  }
+  if (cleared_nodes.size() < needed) {
+    separation.partners_to_clear.assign(others.begin(), others.end());
+    separation.routes_to_try = std::max(separation.routes_to_try, needed - cleared_nodes.size());
+    separation.placement = Placement::open;
+    separation.is_enough = false;
+  }
+}
+
+/// Later flows take other routes than earlier ones. Only a partner that was good and is now bad shows that a part
+/// changed.
+std::optional<LinkIndex> Separator::partner_to_show_a_change(const Cause& cause) const {
+  const EndIndex end = cause.ends.front();
+  std::vector<LinkIndex> once_good;
+  for (const SampleIndex index : evidence_.samples_at(end)) {
+    if (const Sample& seen = evidence_.sample(index);
+        !evidence_.is_bad(seen) && evidence_.shows(seen, end, cause.direction)) {
+      once_good.push_back(graph_.link_of(evidence_.partner_in(seen, end)));
+    }
+  }
+  const auto nearest_ones =
+      nearest(graph_.link_of(end), 2, [&](LinkIndex other) { return std::ranges::count(once_good, other) > 0; });
+  const auto is_bad_now = [&](LinkIndex partner) { return was_bad_with(cause, partner); };
+  return nearest_ones.empty() || std::ranges::any_of(nearest_ones, is_bad_now) ? std::nullopt
+                                                                               : std::optional(nearest_ones.front());
+}
+
+/// For an end that has not been bad with a partner known to share its leaf.
+void Separator::check_routes(Cause& cause, Separation& separation) const {
+  const EndIndex end = cause.ends.front();
+  const FlowRole role = retest_role(cause.direction, 0);
+  const bool is_mapped = graph_.leaf_of(end) != no_set;
+  const auto is_new = [&](LinkIndex other) { return !was_bad_with(cause, other); };
+  const bool has_bad_routes = std::ranges::count(rails_with_bad_routes_, graph_.rail_of(end)) > 0;
+  // The links of a node are on different leaves, and have only the spines in common.
+  const bool may_be_uplinks = cause.part.kind == PartKind::host_link ||
+                              (!graph_.is_gpu(end) && (has_bad_routes || cause.direction == Direction::rx));
+  if (is_mapped) {
+    separation.partners_to_meet = nearest(graph_.link_of(end), 1, [&](LinkIndex other) {
+      return graph_.share_a_leaf(end, other) && is_fit_partner(other, end, role);
+    });
+    const Part uplinks{PartKind::uplinks, graph_.leaf_of(end)};
+    if (may_be_uplinks && std::ranges::count(cause.rivals, uplinks) == 0) {
+      cause.rivals.push_back(uplinks);
+    }
+  } else if (!graph_.is_gpu(end)) {
+    std::ranges::copy_if(likely_leaf_mates(cause), std::back_inserter(separation.partners_to_meet), is_new);
+    // What it sends goes to many ports, and so takes many routes.
+    const bool may_share_one_route = cause.direction == Direction::rx || !evidence_.symptom.has_direction;
+    const auto seems_near = [&](SampleIndex index) { return evidence_.sample(index).seems_near; };
+    if (separation.partners_to_meet.empty() && situation_.must_seek_leaf_mates && may_share_one_route &&
+        std::ranges::none_of(cause.support, seems_near)) {
+      separation.partners_to_meet = nearest(end, leaf_mates_sought_at_once, [&](LinkIndex other) {
+        return is_fit_partner(other, end, role) && is_new(other);
+      });
+    }
+  }
+
+  const bool has_third_link = nearest(graph_.link_of(end), 2, [](LinkIndex /*other*/) { return true; }).size() == 2;
+  const auto routes = static_cast<std::size_t>(
+      std::ranges::count_if(cause.support, [&](SampleIndex index) { return !evidence_.repeats_route(index); }));
+  const std::size_t more = has_bad_routes ? fewest_routes_for_a_host : 0;
+  const bool lacks_routes = has_third_link && routes < fewest_routes_for_a_host + more;
+  if (has_third_link && routes < wanted_routes_for_a_host + more &&
+      (!is_mapped || separation.partners_to_meet.empty())) {
+    separation.routes_to_try = std::max(separation.routes_to_try, wanted_routes_for_a_host + more - routes);
+  }
+  separation.is_enough = separation.is_enough && !lacks_routes && separation.partners_to_meet.empty();
+  if (cause.timing == Timing::at_times || !separation.partners_to_meet.empty() ||
+      (lacks_routes && (has_bad_routes || is_mapped))) {
+    separation.placement = Placement::open;
+  }
+}
+
+Separation Separator::separate(Cause& cause) const {
+  const auto needs_no_partner = [&](SampleIndex index) {
+    const Sample& seen = evidence_.sample(index);
+    return seen.at_receiver || graph_.link_of(seen.route.ends[0]) == graph_.link_of(seen.route.ends[1]);
+  };
+  if (std::ranges::all_of(cause.support, needs_no_partner)) {
+    return {};
+  }
+  if (const auto partner = cause.timing == Timing::since ? partner_to_show_a_change(cause) : std::nullopt) {
+    return {.placement = Placement::open, .partners_to_meet = {*partner}, .is_enough = false, .is_in_doubt = true};
+  }
+  if (!is_in_a_host(cause.part.kind)) {
+    return {};
+  }
+  const EndIndex end = cause.ends.front();
+  const bool at_times = cause.timing == Timing::at_times;
+  const auto within_its_leaf = std::ranges::count_if(cause.support, [&](SampleIndex index) {
+    return graph_.share_a_leaf(end, evidence_.partner_in(evidence_.sample(index), end));
+  });
+  Separation separation;
+  if (situation_.is_live() && !evidence_.symptom.lies_in_gpus && within_its_leaf < (at_times ? 2 : 1)) {
+    check_routes(cause, separation);
+  }
+  if (cause.rivals.empty()) {
+    check_partners(cause, separation);
+  } else if (separation.placement == Placement::exact) {
+    separation.placement = at_times ? Placement::open : Placement::tied;
+  }
+  return separation;
+}
+
+}  // namespace fabric_probe

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <vector>
+
+#include "diagnosis/model/localise.hpp"
+
+namespace fabric_probe {
+
+/// What the samples still lack to place a cause inside a host, and not between the switches.
+struct Separation {
+  Placement placement = Placement::exact;
+  std::vector<LinkIndex> partners_to_meet;   // each may share the link's leaf
+  std::vector<LinkIndex> partners_to_clear;  // bad with the link, and not seen to be good with another since
+  std::size_t routes_to_try = 0;
+  bool is_enough = true;     // to confirm the cause, though more routes are tried while time allows
+  bool is_in_doubt = false;  // whether there is any such cause
+};
+
+/// A host is to blame only for bad flows that share nothing else. `causes` are all of this symptom's. Where a map shows
+/// that the link has no partner on its leaf, the leaf's uplinks join the cause's rivals.
+class Separator {
+ public:
+  Separator(const Evidence& evidence, const Situation& situation, std::span<const Cause> causes);
+
+  Separation separate(Cause& cause) const;
+
+  /// Whether a flow between `end` and this link's host memory would say something about `end`.
+  bool is_fit_partner(LinkIndex partner, EndIndex end, FlowRole role) const;
+  /// The links of `link`'s rail that pass the test, nearest first, with those of its own leaf before the rest.
+  std::vector<LinkIndex> nearest(LinkIndex link, std::size_t count, const std::function<bool(LinkIndex)>& test) const;
+
+ private:
+  void check_partners(const Cause& cause, Separation& separation) const;
+  std::optional<LinkIndex> partner_to_show_a_change(const Cause& cause) const;
+  void check_routes(Cause& cause, Separation& separation) const;
+  std::vector<LinkIndex> likely_leaf_mates(const Cause& cause) const;
+  bool was_bad_with(const Cause& cause, LinkIndex partner) const;
+
+  const Evidence& evidence_;
+  const PartGraph& graph_;
+  const Situation& situation_;
+  std::vector<std::array<bool, 2>> implicated_;  // by link, then FlowRole: harmed, or at the end of a bad route
+  std::vector<SetIndex> rails_with_bad_routes_;
+};
+
+/// The role in which a cause's flows are retested; one that harms both directions takes them in turn.
+constexpr FlowRole retest_role(Direction direction, std::size_t turn) {
+  return direction == Direction::rx || (direction == Direction::both && turn % 2 == 1) ? FlowRole::receiver
+                                                                                       : FlowRole::sender;
+}
+
+}  // namespace fabric_probe

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include "diagnosis/symptoms/symptoms.hpp"
+
+// Rates from outside this run, which catch a fault that hits every link alike.
+
+namespace fabric_probe {
+
+struct Yardstick {
+  RateReference reference;
+  double least_shortfall = 0;  // that is a finding
+
+  Gbps pass_mark() const { return reference.rate * (1 - least_shortfall); }
+};
+
+/// The baseline's figure for this very link or GPU.
+std::optional<Gbps> approved_rate(const Inquiry& inquiry, EndIndex end, FlowRole role);
+/// The baseline's figure for these peers.
+std::optional<Gbps> typical_approved_rate(const Inquiry& inquiry, std::span<const EndIndex> peers);
+
+/// The strictest that applies to these like links: their ceiling, the baseline or --expect-gbps.
+std::optional<Yardstick> link_yardstick(const Inquiry& inquiry, std::span<const EndIndex> links);
+/// The same for like GPUs: the baseline, or what `their_links` reach from host memory.
+std::optional<Yardstick> gpu_yardstick(const Inquiry& inquiry, std::span<const EndIndex> gpus,
+                                       const Rates::Peers& their_links);
+
+}  // namespace fabric_probe
