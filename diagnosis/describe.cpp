@@ -162,6 +162,11 @@ class CauseWriter {
       finding.scope = Scope::path;
       finding.part.reset();
       blame_.affected = std::exchange(blame_.culprits, {});
+      for (const Part& rival : cause_.rivals) {
+        if (rival.kind == PartKind::node && kind == PartKind::node) {
+          std::ranges::copy(links_of(graph_.ends_of(rival.set)), std::back_inserter(blame_.affected));
+        }
+      }
     }
     const auto is_other_end = [](const Part& rival) { return is_one_end(rival.kind); };
     const bool is_tied_end = is_unplaced() && cause_.placement == Placement::tied && is_one_end(kind);

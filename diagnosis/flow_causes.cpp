@@ -104,6 +104,7 @@ class FlowJudge {
     }
     Localisation found = localise(graph_, symptom, situation(retesting));
     ask_for(found.retests, duration_factor);
+
     for (const EndIndex end : found.uncleared) {
       inquiry_.uncleared[graph_.link_of(end)] = true;
     }
@@ -113,7 +114,8 @@ class FlowJudge {
       if (is_worth_a_finding(symptom, cause) && !is_dropped) {
         found_.causes.push_back({kind, cause, flows_behind(symptom, cause.support), symptom.has_direction});
       }
-      if (is_open && (is_dropped || (cause.placement == Placement::open && cause.timing != Timing::at_times))) {
+      if (is_open && (is_dropped || (cause.placement == Placement::open && is_in_a_host(cause.part.kind) &&
+                                     cause.timing != Timing::at_times))) {
         for (const EndIndex end : cause.ends) {
           inquiry_.uncleared[graph_.link_of(end)] = true;
         }

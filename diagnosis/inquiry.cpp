@@ -30,13 +30,14 @@ double congestion_per_packet(const FlowSample& flow) {
          static_cast<double>(std::max<std::uint64_t>(flow.measured.packets, 1));
 }
 
-/// Healthy flows wait a little too. The lower quartile holds where most flows collide.
+/// Healthy flows wait a little too. A run begins between neighbours, whose flows seldom collide.
 double usual_congestion_of(const RunRecord& record) {
   constexpr std::size_t enough_flows = 4096;
   std::vector<double> rates;
-  for (std::size_t index = 0; index < record.flows.size(); index += 1 + record.flows.size() / enough_flows) {
-    if (has_rate(record.flows[index])) {
-      rates.push_back(congestion_per_packet(record.flows[index]));
+  for (const FlowSample& flow :
+       std::span(record.flows).first(std::min({record.flows.size(), enough_flows, 2 * record.links.size()}))) {
+    if (has_rate(flow)) {
+      rates.push_back(congestion_per_packet(flow));
     }
   }
   return rates.empty() ? 0 : quantile(std::move(rates), 0.25);

@@ -151,14 +151,12 @@ EndState Evidence::measure(EndIndex end, Direction direction, Load load) const {
 }
 
 void Evidence::look_for_onset(EndIndex end, std::span<const SampleIndex> shown, EndState& state) const {
-  const auto first = std::ranges::find_if(shown, [&](SampleIndex index) {
-    return index > state.last_good && sample(index).contention != Contention::observed;
-  });
+  const auto first = std::ranges::upper_bound(shown, *state.last_good);
   const auto with_another_partner = [&](SampleIndex index) {
-    return sample(index).contention != Contention::observed &&
-           graph.link_of(partner_in(sample(index), end)) != graph.link_of(partner_in(sample(*first), end));
+    return graph.link_of(partner_in(sample(index), end)) != graph.link_of(partner_in(sample(*first), end));
   };
-  if (std::none_of(first, shown.end(), with_another_partner)) {
+  const auto has_collided = [&](SampleIndex index) { return sample(index).contention == Contention::observed; };
+  if (std::none_of(first, shown.end(), with_another_partner) || std::all_of(first, shown.end(), has_collided)) {
     return;
   }
   levels_.clear();
@@ -169,8 +167,7 @@ void Evidence::look_for_onset(EndIndex end, std::span<const SampleIndex> shown, 
   // The same harm before a good sample means that it comes and goes.
   const auto is_alike = [&](SampleIndex index) {
     const Sample& seen = sample(index);
-    return seen.contention != Contention::observed && is_bad(seen) &&
-           seen.harm <= symptom.stands_out_from(since.harm, false) &&
+    return !has_collided(index) && is_bad(seen) && seen.harm <= symptom.stands_out_from(since.harm, false) &&
            since.harm <= symptom.stands_out_from(seen.harm, false);
   };
   Level before;

@@ -5,6 +5,8 @@
 #include <map>
 #include <utility>
 
+#include "support/statistics.hpp"
+
 namespace fabric_probe {
 namespace {
 
@@ -12,7 +14,7 @@ namespace {
 constexpr double both_directions_nats = 1;
 constexpr double timing_nats = 3;
 constexpr double at_times_nats = 4;
-constexpr double uneven_harm_nats = 4;
+constexpr double uneven_harm_nats = 3.5;
 constexpr double unnamed_group_nats = 4;
 
 /// One sample that is better than a cause allows may be a fluke too.
@@ -82,8 +84,9 @@ double Fitter::most_harm_explained(std::span<const double> harms, bool of_gpus) 
   const double low = harms[harms.size() / 8];
   double most = 0;
   for (std::size_t at = (harms.size() - 1) / 2; at < harms.size() && (most == 0 || harms[at] <= most); ++at) {
-    most = std::max(evidence_.symptom.stands_out_from(harms[at], of_gpus),
-                    harms[at] + ranges_to_a_gap * (harms[at] - low));
+    // A few ends can be alike by chance, however uneven the fault.
+    const double range = std::max(harms[at] - low, harms.size() > 1 ? harms[at] / static_cast<double>(at + 1) : 0);
+    most = std::max(evidence_.symptom.stands_out_from(harms[at], of_gpus), harms[at] + ranges_to_a_gap * range);
   }
   return most;
 }
@@ -133,31 +136,49 @@ std::optional<double> Fitter::price_as_group(const Part& part, std::span<const M
   return price < apart ? std::optional(price) : std::nullopt;
 }
 
+/// The part's judged ends. Where most were harmed from the start, those harmed only of late are their victims.
+std::vector<Fitter::Member> Fitter::members_of(const Part& part, Direction direction, Load load) const {
+  std::vector<Member> members;
+  std::ptrdiff_t late_less_steady = 0;
+  for (const EndIndex end : graph_.ends_of(part.set)) {
+    if (const EndState state = evidence_.state(end, direction, load); state.is_judged()) {
+      members.push_back({end, state, evidence_.is_harmed(end, state)});
+      late_less_steady += !members.back().harmed ? 0 : state.onset > 0 ? 1 : -1;
+    }
+  }
+  for (Member& member : members) {
+    member.harmed = member.harmed && (member.state.onset == 0 || late_less_steady > 0);
+  }
+  return members;
+}
+
 std::optional<Cause> Fitter::fit_ends(const Part& part, Direction direction, Load load,
                                       const Unexplained& unexplained) const {
   const Symptom& symptom = evidence_.symptom;
   const bool of_gpus = graph_.is_of_gpus(part);
+  const std::vector<Member> members = members_of(part, direction, load);
   Cause cause{.part = part, .direction = direction, .price_nats = price_of(part.kind)};
-  std::vector<Member> members;
   std::vector<double> harms;
-  std::size_t late_members = 0;
-  for (const EndIndex end : graph_.ends_of(part.set)) {
-    if (const EndState state = evidence_.state(end, direction, load); state.is_judged()) {
-      members.push_back({end, state, evidence_.is_harmed(end, state)});
-      if (members.back().harmed) {
-        cause.ends.push_back(end);
-        cause.level.weight += state.level.weight;
-        cause.onset = state.onset;
-        harms.push_back(state.level.harm);
-        late_members += state.onset > 0 ? 1 : 0;
-      }
+  for (const Member& member : members) {
+    if (member.harmed) {
+      cause.ends.push_back(member.end);
+      cause.level.weight += member.state.level.weight;
+      cause.onset = cause.ends.size() == 1 ? member.state.onset : cause.onset;
+      cause.timing = member.state.onset > 0 ? Timing::since : cause.timing;
+      harms.push_back(member.state.level.harm);
     }
   }
   if (is_one_end(part.kind) ? harms.empty() : !is_most(harms.size(), members.size())) {
     return std::nullopt;
   }
+  cause.level.harm = quantile_below(harms, 0.5);
+  if (!is_one_end(part.kind) && direction == Direction::both && symptom.has_direction) {
+    for (const EndIndex end : cause.ends) {
+      harms.push_back(std::max(evidence_.state(end, Direction::tx, load).level.harm,
+                               evidence_.state(end, Direction::rx, load).level.harm));
+    }
+  }
   std::ranges::sort(harms);
-  cause.level.harm = harms[(harms.size() - 1) / 2];
   const double most_harm = most_harm_explained(harms, of_gpus);
   if (!is_one_end(part.kind)) {
     const auto price = price_as_group(part, members, harms.back() > symptom.stands_out_from(harms.front(), of_gpus));
@@ -166,10 +187,7 @@ std::optional<Cause> Fitter::fit_ends(const Part& part, Direction direction, Loa
     }
     cause.price_nats = *price;
   }
-  cause.timing = load == Load::loaded_only         ? Timing::under_load
-                 : late_members * 2 > harms.size() ? Timing::since
-                                                   : Timing::steady;
-  cause.onset = cause.timing == Timing::since ? cause.onset : 0;
+  cause.timing = load == Load::loaded_only ? Timing::under_load : cause.timing;
   cause.price_nats +=
       (cause.timing == Timing::steady ? 0 : timing_nats) +
       (direction == Direction::both && is_one_end(part.kind) && symptom.has_direction ? both_directions_nats : 0);
@@ -225,7 +243,9 @@ std::optional<Cause> Fitter::fit_routes(const Part& part, Direction direction, c
       cause.explained.push_back(index);
     }
   }
-  if (cause.explained.empty() || (misses == 0 && !is_stretch(part.kind))) {
+  // Within a leaf there is one route, so a pair that is bad only at times has a link that is.
+  const bool has_one_route = part.kind == PartKind::link_pair && graph_.share_a_leaf(part.set, part.far_set);
+  if (cause.explained.empty() || (misses == 0 ? !is_stretch(part.kind) : has_one_route)) {
     return std::nullopt;
   }
   hits = std::max<std::size_t>(hits, 1);

@@ -35,6 +35,7 @@ class Fitter {
   };
 
   std::vector<Direction> directions_of(const Part& part) const;
+  std::vector<Member> members_of(const Part& part, Direction direction, Load load) const;
   std::optional<Cause> fit_ends(const Part& part, Direction direction, Load load, const Unexplained& unexplained) const;
   std::optional<double> price_as_group(const Part& part, std::span<const Member> members, bool is_uneven) const;
   double most_harm_explained(std::span<const double> harms, bool of_gpus) const;

@@ -224,7 +224,7 @@ class Localiser {
         }
         const bool lacks_rate = !symptom_.capacity.empty() && !evidence_.state(end, direction_of(role)).is_judged();
         const bool in_doubt = !lacks_rate && is_in_doubt(end, role);
-        if (in_doubt) {
+        if (in_doubt && !evidence_.state(end, direction_of(role)).last_good) {
           uncleared.insert(end);
         }
         if ((lacks_rate || in_doubt) && situation_.is_live() && (symptom_.has_direction || slot == 0) &&

@@ -89,7 +89,8 @@ std::vector<double> least_harm_by_end(const Evidence& evidence) {
         continue;
       }
       // More than the tolerance is a cause of its own, and then that cause says what stands out from it.
-      const double shared = std::min(quantile_below(harms, 0.25), evidence.symptom.tolerance(of_gpus).one);
+      const double shared =
+          std::min(quantile_below(harms, 0.25) - evidence.symptom.scatter, evidence.symptom.tolerance(of_gpus).one);
       for (const EndIndex end : group.ends) {
         least[end] = std::max(least[end], evidence.symptom.stands_out_from(shared, of_gpus));
       }

@@ -33,7 +33,11 @@ void propose_alike(const Evidence& evidence, std::vector<HarmedLink> harmed, std
   };
   if (has_other_rails) {
     std::vector<EndIndex> all;
-    std::ranges::transform(harmed, std::back_inserter(all), &HarmedLink::link);
+    for (const HarmedLink& each : harmed) {
+      if (evidence.is_harmed(each.link, FlowRole::sender) && evidence.is_harmed(each.link, FlowRole::receiver)) {
+        all.push_back(each.link);
+      }
+    }
     propose_if_most(std::move(all));
   }
   std::ranges::sort(harmed, {}, &HarmedLink::harm);
@@ -89,8 +93,10 @@ std::vector<Group> propose_switches(const Evidence& evidence, RailOrder rails) {
         const EndState state = evidence.state(link, direction_of(role));
         if (evidence.graph.leaf_of(link) == no_set && evidence.is_harmed(link, state)) {
           run.push_back(link);
-          harmed[rail].push_back({state.level.harm, link});
-          ++harmed_in_fabric;
+          if (state.steady_harm >= evidence.symptom.links.one) {
+            harmed[rail].push_back({state.level.harm, link});
+            ++harmed_in_fabric;
+          }
         } else if (state.is_judged()) {
           propose(std::exchange(run, {}), proposed);
         }

@@ -10,7 +10,7 @@
 namespace fabric_probe {
 
 /// Harmed links that may share a leaf: neighbours on their rail, links of one rail that are harmed alike, or
-/// all of them where the other rails have few.
+/// all that are harmed both ways where the other rails have few.
 std::vector<Group> propose_switches(const Evidence& evidence, RailOrder rails);
 
 /// Links of this rail that are good together and bad with the rest.

@@ -86,7 +86,8 @@ void RetestPlanner::repeat_support(const Cause& cause, std::size_t count, bool o
   std::ranges::sort(ranked);
   for (std::size_t turn = 0; turn < count && !ranked.empty(); ++turn) {
     const SampleIndex index = std::get<3>(ranked[turn % ranked.size()]);
-    if (on_new_routes) {
+    // A second route tells a bad pair from one bad way between them.
+    if (on_new_routes || (cause.part.kind == PartKind::link_pair && turn + cause.bad_retests == 1)) {
       add(evidence_.sample(index).route.ends[0], FlowRole::sender, evidence_.sample(index).route.ends[1]);
     } else {
       repeat(index);

@@ -106,12 +106,13 @@ class Search {
   double stray_share() const {
     double strays = 0;
     for (LinkIndex link = 0; link < graph_.link_count(); ++link) {
-      strays +=
-          groups_of_[link].empty() && evidence_.state(link, Direction::both).onset == 0 && is_harmed_either_way(link)
-              ? 1
-              : 0;
+      const bool is_past_tolerance = std::ranges::any_of(both_roles, [&](FlowRole role) {
+        return evidence_.state(link, direction_of(role)).steady_harm >= evidence_.symptom.links.one;
+      });
+      strays += groups_of_[link].empty() && is_past_tolerance ? 1 : 0;
     }
-    return strays / static_cast<double>(graph_.link_count());
+    constexpr double likely_victims = 2;  // of bad partners, until their retests
+    return std::max(strays - likely_victims, 0.0) / static_cast<double>(graph_.link_count());
   }
 
   std::vector<Candidate> parts_with_harmed_ends() const {
@@ -242,14 +243,16 @@ class Search {
     bool any_dropped = false;
     for (CauseIndex at = 0; at < chosen_.size(); ++at) {
       const Part part = chosen_[at].cause.part;
-      const auto is_within_another = [&](SampleIndex index) {
-        return std::ranges::any_of(claims_[index], [&](const Claim& claim) {
-          const Part& other = chosen_[claim.cause].cause.part;
-          return other.kind > part.kind ||
-                 (other.kind == PartKind::spines && graph_.ends_of(other.set).size() > graph_.ends_of(part.set).size());
-        });
+      const auto lies_within = [&](const Chosen& wider) {
+        const Part& other = wider.cause.part;
+        return !wider.cause.explained.empty() &&
+               (other.kind > part.kind || (other.kind == PartKind::spines &&
+                                           graph_.ends_of(other.set).size() > graph_.ends_of(part.set).size())) &&
+               std::ranges::all_of(chosen_[at].cause.explained, [&](SampleIndex index) {
+                 return evidence_.crosses(evidence_.sample(index), other, wider.cause.direction);
+               });
       };
-      if (is_stretch(part.kind) && std::ranges::all_of(chosen_[at].cause.explained, is_within_another)) {
+      if (is_stretch(part.kind) && !chosen_[at].cause.explained.empty() && std::ranges::any_of(chosen_, lies_within)) {
         release(at);
         chosen_[at].cause = {};
         any_dropped = true;

@@ -10,6 +10,8 @@ namespace {
 /// among eight on all of five routes once in 1,400 times, and on all of eight once in 100,000.
 constexpr std::size_t fewest_routes_for_a_host = 5;
 constexpr std::size_t wanted_routes_for_a_host = 8;
+/// Where this many routes are bad, a host that is alone on its leaf may well have no good one.
+constexpr double widespread_share = 0.2;
 constexpr std::size_t leaf_mates_sought_at_once = 8;
 /// Keeps a rail full of suspects from costing its length squared.
 constexpr std::size_t farthest_partner = 512;
@@ -35,9 +37,10 @@ Separator::Separator(const Evidence& evidence, const Situation& situation, std::
            is_stretch(cause.part.kind) ? std::span(cause.support) : std::span<const SampleIndex>()) {
         const EndIndex end = evidence.sample(index).route.end(role);
         implicated_[graph_.link_of(end)].at(slot_of(role)) = true;
-        if (std::ranges::count(rails_with_bad_routes_, graph_.rail_of(end)) == 0) {
-          rails_with_bad_routes_.push_back(graph_.rail_of(end));
-        }
+        double& widespread_harm = bad_routes_[graph_.rail_of(end)];
+        widespread_harm =
+            std::max(widespread_harm,
+                     cause.hit_share >= widespread_share && cause.part.kind >= PartKind::divide ? cause.level.harm : 0);
       }
     }
   }
@@ -152,10 +155,16 @@ void Separator::check_routes(Cause& cause, Separation& separation) const {
   const FlowRole role = retest_role(cause.direction, 0);
   const bool is_mapped = graph_.leaf_of(end) != no_set;
   const auto is_new = [&](LinkIndex other) { return !was_bad_with(cause, other); };
-  const bool has_bad_routes = std::ranges::count(rails_with_bad_routes_, graph_.rail_of(end)) > 0;
+  const auto bad_routes = bad_routes_.find(graph_.rail_of(end));
+  const bool has_bad_routes = bad_routes != bad_routes_.end();
+  if (!is_mapped && has_bad_routes && bad_routes->second > 0 &&
+      cause.level.harm <= evidence_.symptom.stands_out_from(2 * bad_routes->second, false)) {
+    separation = {.placement = Placement::open, .is_enough = false};
+    return;
+  }
   // The links of a node are on different leaves, and have only the spines in common.
-  const bool may_be_uplinks = cause.part.kind == PartKind::host_link ||
-                              (!graph_.is_gpu(end) && (has_bad_routes || cause.direction == Direction::rx));
+  const bool may_be_uplinks = cause.part.kind == PartKind::host_link || has_bad_routes ||
+                              (!graph_.is_gpu(end) && cause.direction == Direction::rx);
   if (is_mapped) {
     separation.partners_to_meet = nearest(graph_.link_of(end), 1, [&](LinkIndex other) {
       return graph_.share_a_leaf(end, other) && is_fit_partner(other, end, role);
@@ -198,7 +207,8 @@ Separation Separator::separate(Cause& cause) const {
     const Sample& seen = evidence_.sample(index);
     return seen.at_receiver || graph_.link_of(seen.route.ends[0]) == graph_.link_of(seen.route.ends[1]);
   };
-  if (std::ranges::all_of(cause.support, needs_no_partner)) {
+  if (std::ranges::count_if(cause.support, needs_no_partner) * 2 > std::ssize(cause.support)) {
+    cause.rivals.clear();
     return {};
   }
   if (const auto partner = cause.timing == Timing::since ? partner_to_show_a_change(cause) : std::nullopt) {

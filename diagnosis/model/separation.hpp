@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "diagnosis/model/localise.hpp"
@@ -40,7 +41,7 @@ class Separator {
   const PartGraph& graph_;
   const Situation& situation_;
   std::vector<std::array<bool, 2>> implicated_;  // by link, then FlowRole: harmed, or at the end of a bad route
-  std::vector<SetIndex> rails_with_bad_routes_;
+  std::map<SetIndex, double> bad_routes_;        // by rail that has any: their harm where they are widespread, else 0
 };
 
 /// The role in which a cause's flows are retested; one that harms both directions takes them in turn.

@@ -51,7 +51,7 @@ struct Tolerance {
 };
 
 /// A part that is close to the tolerance gets this many retests, which is what lets the tolerance be so low.
-inline constexpr std::size_t retests_near_the_tolerance = 6;
+inline constexpr std::size_t retests_near_the_tolerance = 8;
 
 enum class Noise : std::uint8_t {
   normal,  // samples scatter around their level

@@ -260,7 +260,11 @@ RateReference Rates::reference_of(EndIndex end, Direction direction, bool is_one
 std::optional<double> Rates::least_found(double least_harm, bool of_gpus) const {
   constexpr double nearly_all_sigmas = 2.5;
   const auto spread = of_gpus ? gpu_spread : link_spread;
-  return spread ? std::optional(shortfall_of_harm(least_harm + nearly_all_sigmas * *spread)) : std::nullopt;
+  // Each sample must also be plainly bad by itself.
+  constexpr double plain_sigmas = 4;
+  const double plain_harm = plain_sigmas * (of_gpus ? symptom.gpu_scatter : symptom.scatter);
+  return spread ? std::optional(shortfall_of_harm(std::max(least_harm + nearly_all_sigmas * *spread, plain_harm)))
+                : std::nullopt;
 }
 
 Rates rate_symptom(Inquiry& inquiry, std::span<const FlowCause> earlier) {

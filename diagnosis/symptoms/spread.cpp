@@ -28,19 +28,24 @@ double clip(std::vector<double>& magnitudes, double first_guess) {
   return root_mean_square();
 }
 
-/// From the median, so that the few parts which trail a tight population do not hide one that is far behind them.
+/// No more than the median implies, so that the few parts which trail a tight population do not hide one that is far
+/// behind them.
 double spread_of_one_side(std::vector<double> magnitudes, double first_guess) {
   constexpr double median_sigmas = 0.6745;  // of the magnitude of a normal sample
-  clip(magnitudes, first_guess);
-  return magnitudes.empty() ? 0 : median(std::move(magnitudes)) / median_sigmas;
+  const double root_mean_square = clip(magnitudes, first_guess);
+  return magnitudes.empty() ? 0 : std::min(root_mean_square, median(std::move(magnitudes)) / median_sigmas);
 }
 
 }  // namespace
 
 void ScatterMeter::add(const Route& route, double value) {
   constexpr std::size_t enough = 100'000;
+  // A run begins between neighbours. The pairs that a nightly run adds mostly share uplinks.
+  constexpr std::uint8_t most_at_an_end = 5;
   for (const EndIndex end : route.ends) {
-    if (const double last = std::exchange(last_[end], value); !std::isnan(last) && differences_.size() < enough) {
+    if (const double last = std::exchange(last_[end], value);
+        !std::isnan(last) && differences_.size() < enough && taken_[end] < most_at_an_end) {
+      ++taken_[end];
       differences_.push_back(std::abs(value - last) / std::numbers::sqrt2);
     }
   }

@@ -22,13 +22,14 @@ inline double shortfall_of_harm(double harm) {
 /// link, switch or rail does not widen those.
 class ScatterMeter {
  public:
-  explicit ScatterMeter(std::size_t end_count) : last_(end_count, NAN) {}
+  explicit ScatterMeter(std::size_t end_count) : last_(end_count, NAN), taken_(end_count) {}
 
   void add(const Route& route, double value);
   double scatter() const;
 
  private:
   std::vector<double> last_;  // by end
+  std::vector<std::uint8_t> taken_;
   std::vector<double> differences_;
 };
 

@@ -157,7 +157,7 @@ void explain_silence(Inquiry& inquiry, std::vector<FlowCause>& causes) {
       continue;
     }
     if (inquiry.graph.is_gpu(cause.ends.front())) {
-      found.symptom = SymptomKind::gpu_failure;
+      found.symptom = cause.placement == Placement::exact ? SymptomKind::gpu_failure : found.symptom;
       continue;
     }
     try_other_gids(inquiry, found);

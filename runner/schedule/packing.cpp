@@ -87,9 +87,12 @@ std::vector<Round> pack_quietly(const RunRecord& record, const Layout& layout, s
   std::vector<QuietRound> rounds;
   for (const FlowPlan& flow : flows) {
     const std::array links{flow.sender.link, flow.receiver.link};
-    // A route is retested to tell it from a collision, and without a map any other flow on its rail could be one.
+    // Without a map any other flow on the rail could collide with it. That is likely on a small rail, and would
+    // mislead the retest of a route.
+    constexpr std::size_t small_rail_links = 128;
     const int rail = record.links[flow.sender.link].rail;
-    const bool needs_its_rail = flow.flow_label != 0 && !layout.leaf[flow.sender.link];
+    const bool needs_its_rail =
+        !layout.leaf[flow.sender.link] && (flow.flow_label != 0 || layout.rails[rail].size() <= small_rail_links);
     auto round = std::ranges::find_if(rounds, [&](const QuietRound& open) {
       return !(needs_its_rail ? open.rails : open.reserved_rails).contains(rail) &&
              std::ranges::none_of(links, [&](LinkIndex link) {

@@ -86,6 +86,12 @@ Case single_fault_case(std::string_view kind_name, Sizes sizes, std::uint64_t se
   const CaseKind& kind = *std::ranges::find(case_table(), kind_name, &CaseKind::name);
   sim::Dice dice = dice_for(std::string(kind_name) + (sizes == Sizes::clear ? "" : " at the threshold"), seed);
   Case made{.layout = random_layout(dice), .between_switches = kind.family == Family::between_switches};
+  if (made.between_switches && !made.layout.fabric_map) {
+    const Seating seating(made.layout);
+    for (int leaf = 0; leaf < made.layout.leaves_per_rail; ++leaf) {
+      made.separable &= seating.nodes_on(leaf) != 1;
+    }
+  }
   Maker maker{dice, made, sizes};
   made.labels.push_back(kind.make(maker));
   return made;

@@ -204,7 +204,12 @@ bool faults_between_switches(const Campaign& campaign) {
   const Grades all = grade_kinds(campaign, Family::between_switches, Sizes::clear, print_between_row);
   print_totals(all, print_between_row);
   fmt::print("A host that is alone on its leaf may be one of a path's candidates.\n");
-  return print_target(share_of(all, &Grade::blames_healthy_host).part == 0, "no host is blamed");
+  const Grades separable = those(all, &Grade::separable);
+  fmt::print("In {} runs a host is alone on its leaf and no map says so; {} of them blame a host.\n",
+             all.size() - separable.size(),
+             share_of(all, &Grade::blames_healthy_host).part - share_of(separable, &Grade::blames_healthy_host).part);
+  return print_target(share_of(separable, &Grade::blames_healthy_host).part == 0,
+                      "no host is blamed in the other runs");
 }
 
 constexpr std::string_view several_layout = "{:<20}{:>6}{:>8}{:>11}{:>9}{:>16}{:>16}\n";
