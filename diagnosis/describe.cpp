@@ -168,7 +168,9 @@ class CauseWriter {
         }
       }
     }
-    const auto is_other_end = [](const Part& rival) { return is_one_end(rival.kind); };
+    const auto is_other_end = [&](const Part& rival) {
+      return is_one_end(rival.kind) && graph_.link_of(rival.set) != graph_.link_of(cause_.part.set);
+    };
     const bool is_tied_end = is_unplaced() && cause_.placement == Placement::tied && is_one_end(kind);
     if (is_of_one_pair() || (is_tied_end && std::ranges::any_of(cause_.rivals, is_other_end))) {
       blame_.culprits = ends_of_flows();
@@ -215,7 +217,9 @@ class CauseWriter {
                          count_of(cause_.ends.size(), graph_.is_of_gpus(cause_.part) ? "GPU" : "link"));
     }
     if (is_unplaced()) {
-      const auto rival = std::ranges::find(cause_.rivals, cause_.part.kind, &Part::kind);
+      const auto rival = std::ranges::find_if(cause_.rivals, [&](const Part& part) {
+        return is_in_a_host(part.kind) && is_one_end(part.kind) == is_one_end(cause_.part.kind);
+      });
       return rival != cause_.rivals.end() ? fmt::format("either {} or {}", name, name_part(inquiry_, *rival))
                                           : fmt::format("{}, or a switch or cable beyond it,", name);
     }

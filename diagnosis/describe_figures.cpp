@@ -79,6 +79,12 @@ void add_rates(const Inquiry& inquiry, const FlowCause& found, Finding& finding)
                                                ? "the same links on other routes"
                                                : name_basis(found.reference->basis, of_gpus)));
   }
+  if (const auto [least, most] = cause.harm_range; cause.ends.size() > 1 && !cause.is_population && found.rate) {
+    const auto rate_at = [&](double harm) { return to_text(*found.rate * std::exp(cause.level.harm - harm)); };
+    finding.evidence.push_back(fmt::format("It slows {} of the {} tested there, to between {} and {}.",
+                                           cause.ends.size(), count_of(cause.judged_ends, of_gpus ? "GPU" : "link"),
+                                           rate_at(most), rate_at(least)));
+  }
   if (finding.scope == Scope::gpu_path) {
     add_copy_rates(inquiry, cause, shortfall, finding);
   } else if (finding.scope == Scope::link && found.symptom == SymptomKind::rate) {

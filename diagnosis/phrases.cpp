@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "record/flow_failure.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -33,23 +34,12 @@ std::string moved_counters(std::string_view end, const std::optional<CounterSet>
   return text;
 }
 
-std::string describe_failure(const FlowFailure& failure) {
-  constexpr std::array steps{"setting up",       "connecting",         "a small write",        "a full-size write",
-                             "the latency test", "the bandwidth test", "the check of the data"};
-  static_assert(steps.size() == spellings(FlowStage{}).size());
-  const std::string_view step = steps.at(static_cast<std::size_t>(failure.stage));
-  const std::string what = failure.cause == FailureCause::no_answer
-                               ? fmt::format("{} got no reply", step)
-                               : fmt::format("{} failed: {}", step, name_of(failure.cause));
-  return failure.detail.empty() ? what : fmt::format("{} ({})", what, failure.detail);
-}
-
 std::string describe_outcome(const FlowSample& flow, FlowFigure figure) {
   if (figure == FlowFigure::latency && flow.measured.latency) {
     return fmt::format("median {:.1f} us", flow.measured.latency->p50.count());
   }
   if (flow.failure) {
-    return describe_failure(*flow.failure);
+    return to_text(*flow.failure);
   }
   return flow.measured.throughput ? to_text(flow.measured.throughput->rate) : "no rate";
 }

@@ -186,7 +186,8 @@ std::string place_of(const Finding& finding) {
     return (needs_kind ? kind : "") + *finding.part + (hosts.empty() ? "" : " on " + hosts);
   }
   if (links.empty() && hosts.empty() && !finding.candidates.empty()) {
-    return "one of " + list_some(finding.candidates, most_names_in_a_title);
+    return finding.candidates.size() == 2 ? finding.candidates[0] + " or " + finding.candidates[1]
+                                          : "one of " + list_some(finding.candidates, most_names_in_a_title);
   }
   if (links.empty() && hosts.empty()) {
     return finding.scope == Scope::fabric && finding.code != FindingCode::unattributed ? "whole fabric" : "";

@@ -11,7 +11,7 @@
 namespace fabric_probe::logs {
 namespace {
 
-// One or two corrected errors happen on sound links.
+// One or two corrected errors happen on healthy links.
 constexpr std::uint64_t fewest_corrected_pcie_errors = 3;
 
 enum class XidKind { hardware, program, advisory, cleanup };  // from the most serious

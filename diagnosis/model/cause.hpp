@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "diagnosis/model/symptom.hpp"
@@ -35,7 +36,9 @@ struct Cause {
   Direction direction = Direction::both;
   Timing timing = Timing::steady;
   std::vector<EndIndex> ends;  // those of the part that are harmed, in order; none for a stretch
+  std::size_t judged_ends = 0;
   Level level;
+  std::pair<double, double> harm_range;  // of its ends
   SampleIndex onset = 0;
   std::vector<SampleIndex> explained;  // the bad samples that it accounts for
   std::vector<SampleIndex> support;    // those of them that no other cause does, in time order

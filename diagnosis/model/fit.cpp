@@ -88,7 +88,9 @@ double Fitter::most_harm_explained(std::span<const double> harms, bool of_gpus) 
     const double range = std::max(harms[at] - low, harms.size() > 1 ? harms[at] / static_cast<double>(at + 1) : 0);
     most = std::max(evidence_.symptom.stands_out_from(harms[at], of_gpus), harms[at] + ranges_to_a_gap * range);
   }
-  return most;
+  // Too many to be exceptions.
+  const auto beyond = static_cast<std::size_t>(harms.end() - std::ranges::upper_bound(harms, most));
+  return beyond * 4 > harms.size() ? evidence_.symptom.stands_out_from(harms.back(), of_gpus) : most;
 }
 
 /// Absent where naming its harmed ends, or the smaller groups that hold them, is cheaper.
@@ -152,6 +154,34 @@ std::vector<Fitter::Member> Fitter::members_of(const Part& part, Direction direc
   return members;
 }
 
+/// Where flows count few errors, clean ones only dilute an end's level. Steady loss at that level is a poor account of
+/// the flows that hold all of its errors.
+double Fitter::burst_nats(const Sample& seen, double harm) const {
+  constexpr double usual_ratio = 3;
+  constexpr double certain_weight = 1e3;  // times the sample's own
+  const Level most{harm * usual_ratio, seen.weight * certain_weight};
+  return evidence_.symptom.noise == Noise::counts && seen.harm > most.harm
+             ? std::min(most_misfit_nats, evidence_.symptom.contrast(seen.level(), most))
+             : 0;
+}
+
+/// One end that is grossly harmed may be so to a varying degree.
+double Fitter::most_harm_explained_at(EndIndex end, const Cause& cause) const {
+  std::vector<double> harms{cause.level.harm};
+  if (cause.level.harm >= evidence_.symptom.route_tolerance && evidence_.symptom.noise == Noise::normal &&
+      (cause.direction != Direction::both || !evidence_.symptom.has_direction)) {
+    for (const SampleIndex index : evidence_.samples_at(end)) {
+      const Sample& seen = evidence_.sample(index);
+      if (index >= cause.onset && evidence_.is_bad(seen) && seen.contention != Contention::observed &&
+          evidence_.shows(seen, end, cause.direction)) {
+        harms.push_back(seen.harm);
+      }
+    }
+  }
+  std::ranges::sort(harms);
+  return most_harm_explained(harms, graph_.is_gpu(end));
+}
+
 std::optional<Cause> Fitter::fit_ends(const Part& part, Direction direction, Load load,
                                       const Unexplained& unexplained) const {
   const Symptom& symptom = evidence_.symptom;
@@ -179,7 +209,10 @@ std::optional<Cause> Fitter::fit_ends(const Part& part, Direction direction, Loa
     }
   }
   std::ranges::sort(harms);
-  const double most_harm = most_harm_explained(harms, of_gpus);
+  const double most_harm =
+      is_one_end(part.kind) ? most_harm_explained_at(part.set, cause) : most_harm_explained(harms, of_gpus);
+  cause.harm_range = {harms.front(), harms.back()};
+  cause.judged_ends = members.size();
   if (!is_one_end(part.kind)) {
     const auto price = price_as_group(part, members, harms.back() > symptom.stands_out_from(harms.front(), of_gpus));
     if (!price) {
@@ -202,7 +235,8 @@ std::optional<Cause> Fitter::fit_ends(const Part& part, Direction direction, Loa
       if (!evidence_.is_bad(seen)) {
         cause.evidence_nats -= std::min(most_misfit_nats, symptom.contrast(seen.level(), member.state.level));
       } else if (seen.harm <= most_harm) {
-        cause.evidence_nats += unexplained(index);
+        cause.evidence_nats +=
+            unexplained(index) - burst_nats(seen, std::max(member.state.level.harm, cause.level.harm));
         cause.explained.push_back(index);
       }
     }

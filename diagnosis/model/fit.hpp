@@ -38,6 +38,8 @@ class Fitter {
   std::vector<Member> members_of(const Part& part, Direction direction, Load load) const;
   std::optional<Cause> fit_ends(const Part& part, Direction direction, Load load, const Unexplained& unexplained) const;
   std::optional<double> price_as_group(const Part& part, std::span<const Member> members, bool is_uneven) const;
+  double burst_nats(const Sample& seen, double harm) const;
+  double most_harm_explained_at(EndIndex end, const Cause& cause) const;
   double most_harm_explained(std::span<const double> harms, bool of_gpus) const;
   std::optional<Cause> fit_routes(const Part& part, Direction direction, const Unexplained& unexplained) const;
   /// False the second time that it is asked about a sample since `++visit_`.

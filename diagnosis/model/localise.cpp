@@ -6,6 +6,7 @@
 
 #include "diagnosis/model/population.hpp"
 #include "diagnosis/model/retests.hpp"
+#include "record/thresholds.hpp"
 #include "support/statistics.hpp"
 
 namespace fabric_probe {
@@ -30,8 +31,12 @@ constexpr std::size_t most_collisions_repeated = 128;
 constexpr std::size_t most_collisions_repeated_if_urgent = 4;
 /// Under this surprise, a bad sample is one that healthy parts give all the time.
 constexpr double commonplace_nats = 2;
+constexpr double rounding = 0.01;  // of a count that was stored as a rate
 
-double nats_of(double sigmas) {
+/// No sample counts for more than about four sigmas, so a bar beyond the default could never be met. A higher setting
+/// acts through the tolerances.
+double nats_of(double confirm_sigmas, double share) {
+  const double sigmas = std::min(confirm_sigmas, Thresholds{}.confirm_sigmas) * share;
   return sigmas * sigmas / 2;
 }
 
@@ -43,7 +48,7 @@ class Localiser {
         situation_(situation),
         evidence_(graph, symptom, situation.is_live()),
         least_harm_(least_harm_by_end(evidence_)),
-        suspect_nats_(nats_of(situation.confirm_sigmas * suspect_share_of_sigmas)) {
+        suspect_nats_(nats_of(situation.confirm_sigmas, suspect_share_of_sigmas)) {
     for (SampleIndex index = 0; index < symptom.samples.size(); ++index) {
       if (symptom.samples[index].isolated) {
         retests_.push_back(index);
@@ -87,7 +92,6 @@ class Localiser {
   }
 
   bool has_enough_events(const Level& level) const {
-    constexpr double rounding = 0.01;
     return symptom_.noise != Noise::counts || level.harm * level.weight + rounding >= symptom_.least_events;
   }
 
@@ -162,7 +166,7 @@ class Localiser {
     const bool enough = has_enough_events(cause.level) && cause.timing != Timing::under_load && !separation.is_in_doubt;
     // A part that is good at times gives its owner nothing to show, so it stays a suspect.
     const bool can_confirm = cause.timing != Timing::at_times || !in_a_host || symptom_.accidents == Accidents::never;
-    const bool is_sure = enough && repeats && (!in_a_host || nats >= nats_of(situation_.confirm_sigmas));
+    const bool is_sure = enough && repeats && (!in_a_host || nats >= nats_of(situation_.confirm_sigmas, 1));
     const bool has_no_good_sample =
         !situation_.is_live() && is_one_end(cause.part.kind) && cause.timing == Timing::steady;
     if (is_sure && can_confirm && separation.is_enough) {
@@ -234,7 +238,7 @@ class Localiser {
       }
     }
     for (const Cause& cause : found_.causes) {
-      const bool is_unsettled = cause.certainty == Certainty::weak && cause.bad_retests + cause.good_retests == 0;
+      const bool is_unsettled = cause.certainty == Certainty::weak && cause.good_retests == 0;
       if (is_unsettled && cause.timing == Timing::steady && has_enough_events(cause.level)) {
         uncleared.insert(cause.ends.begin(), cause.ends.end());
       }
@@ -246,14 +250,17 @@ class Localiser {
   void repeat_unexplained_flows(RetestPlanner& planner) {
     std::vector<bool> explained(symptom_.samples.size());
     for (const Cause& cause : found_.causes) {
+      // Good retests with other partners clear an end, and leave its bad flows to their routes.
+      const bool is_cleared =
+          cause.certainty == Certainty::dismissed && cause.timing != Timing::under_load && !cause.ends.empty();
       for (const SampleIndex index : cause.explained) {
-        explained[index] = true;
+        explained[index] = explained[index] || !is_cleared;
       }
     }
     for (SampleIndex index = 0; index < explained.size(); ++index) {
       const Sample& seen = evidence_.sample(index);
       if (!explained[index] && !seen.isolated && evidence_.is_bad(seen) && seen.harm >= symptom_.route_tolerance &&
-          (symptom_.noise != Noise::counts || seen.harm * seen.weight * 2 >= symptom_.least_events)) {
+          (symptom_.noise != Noise::counts || seen.harm * seen.weight * 3 + rounding >= symptom_.least_events)) {
         found_.accidents.push_back(index);
       }
     }

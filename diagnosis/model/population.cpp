@@ -143,7 +143,12 @@ void split_off_common_ends(const Evidence& evidence, std::vector<Cause>& causes)
         links.push_back(std::move(link));
       }
     }
+    for (const Cause& link : links) {
+      const auto is_the_links = [&](SampleIndex index) { return std::ranges::binary_search(link.support, index); };
+      std::erase_if(stretch.support, is_the_links);
+    }
   }
+  std::erase_if(causes, [](const Cause& cause) { return cause.support.empty(); });
   std::ranges::move(links, std::back_inserter(causes));
 }
 

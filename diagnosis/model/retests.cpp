@@ -124,7 +124,7 @@ bool RetestPlanner::separate(const Cause& cause, const Part& rival) {
   constexpr std::size_t most_tries = 2;
   for (const FlowRole role : both_roles) {
     const EndIndex own = evidence_.sample(cause.support.front()).route.end(role);
-    std::vector<EndIndex> ends{own, graph_.link_of(own)};
+    std::vector<EndIndex> ends{graph_.link_of(own), own};
     const auto is_leaf_mate = [&](LinkIndex other) {
       return graph_.share_a_leaf(own, other) && separator_.is_fit_partner(other, own, opposite(role));
     };

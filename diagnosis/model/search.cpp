@@ -88,7 +88,8 @@ class Search {
     }
     std::vector<SetIndex> sets;
     const auto is_candidate = [&](const Group& group) {
-      return !is_stretch(group.kind) && (group.kind != PartKind::leaf || !group.name.empty()) &&
+      return !is_stretch(group.kind) &&
+             (group.kind != PartKind::leaf || (!group.name.empty() && !evidence_.symptom.spares_switches)) &&
              is_most(std::ranges::count_if(group.ends, [&](EndIndex end) { return harmed[end]; }),
                      std::ranges::count_if(group.ends, [&](EndIndex end) { return judged[end]; }));
     };
@@ -97,7 +98,7 @@ class Search {
         sets.push_back(set);
       }
     }
-    for (Group& group : propose_switches(evidence_, rails)) {
+    for (Group& group : propose_switches(evidence_, evidence_.symptom.spares_switches ? RailOrder() : rails)) {
       sets.push_back(graph_.add_group(std::move(group)));
     }
     return sets;

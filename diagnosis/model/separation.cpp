@@ -223,7 +223,8 @@ Separation Separator::separate(Cause& cause) const {
     return graph_.share_a_leaf(end, evidence_.partner_in(evidence_.sample(index), end));
   });
   Separation separation;
-  if (situation_.is_live() && !evidence_.symptom.lies_in_gpus && within_its_leaf < (at_times ? 2 : 1)) {
+  if (situation_.is_live() && !evidence_.symptom.lies_in_gpus && !evidence_.symptom.spares_switches &&
+      within_its_leaf < (at_times ? 2 : 1)) {
     check_routes(cause, separation);
   }
   if (cause.rivals.empty()) {

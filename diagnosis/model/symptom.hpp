@@ -76,7 +76,8 @@ struct Symptom {
   double route_tolerance = 0;
   double least_events = 0;  // where the noise is counts
   bool has_direction = true;
-  bool lies_in_gpus = false;  // the same routes work from host memory
+  bool spares_switches = false;  // no switch can cause it
+  bool lies_in_gpus = false;     // the same routes work from host memory
   /// For rates, by end and then FlowRole: the logarithm of what it should reach. A slower partner hides the rest.
   std::vector<std::array<double, 2>> capacity;
 

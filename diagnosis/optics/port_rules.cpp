@@ -11,7 +11,7 @@
 namespace fabric_probe {
 namespace {
 
-// The error rates before FEC up to which IEEE 802.3 specifies links with these codes.
+// The error rates before FEC at which module datasheets specify links with these codes.
 constexpr double rs544_highest_raw_ber = 2.4e-4;
 constexpr double rs528_highest_raw_ber = 5e-5;
 // Firmware also calls the signal bad on links this clean, which Oracle's health checks therefore pass.

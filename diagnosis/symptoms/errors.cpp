@@ -21,7 +21,7 @@ std::uint64_t lost_packets(const RunRecord& record, const FlowSample& flow) {
   return resends > gaps && record.port_of(flow.plan.sender.link).family == DriverFamily::irdma ? resends : gaps;
 }
 
-/// The rung of the ladder at which a flow stopped. Absent where the failure says nothing about any link.
+/// The step at which a flow stopped. Absent where the failure says nothing about any link.
 std::optional<SymptomKind> obstacle_of(const FlowSample& flow) {
   switch (flow.failure->cause) {
     case FailureCause::no_shared_pkey:
@@ -85,6 +85,7 @@ Symptom failure_symptom(const Inquiry& inquiry, SymptomKind kind) {
   Symptom symptom = yes_or_no_symptom(kind == SymptomKind::corruption ? Accidents::never : Accidents::rare);
   // Silence cuts both ways, since acknowledgements need the way back.
   symptom.has_direction = kind == SymptomKind::packet_size || kind == SymptomKind::corruption;
+  symptom.spares_switches = kind == SymptomKind::corruption;  // packets carry end-to-end checksums
   symptom.lies_in_gpus = kind == SymptomKind::gpu_failure;
   const auto failed_so = [&](const FlowSample& flow) { return flow.failure && obstacle_of(flow) == kind; };
   if (std::ranges::none_of(inquiry.record.flows, failed_so)) {

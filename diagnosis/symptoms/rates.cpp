@@ -45,7 +45,7 @@ class RateMeter {
     const bool has_virtual_machine = std::ranges::any_of(inquiry_.record.nodes, &NodeInventory::virtual_machine);
     symptom.route_tolerance =
         std::max({harm_of_shortfall(has_virtual_machine ? limits_.vm_path_slow_share : limits_.path_slow_share),
-                  limits_.confirm_sigmas * symptom.scatter, symptom.links.one});
+                  std::min(limits_.confirm_sigmas * symptom.scatter, harm_past_any_spread), symptom.links.one});
     for (Sample& sample : symptom.samples) {
       const auto [from, to] = sample.route.ends;
       sample.harm =
@@ -86,8 +86,9 @@ class RateMeter {
         }
       }
     }
-    symptom.scatter = meters[0].scatter();
-    symptom.gpu_scatter = std::max(symptom.scatter, meters[1].scatter());
+    constexpr double most_scatter = harm_past_any_spread / 6;
+    symptom.scatter = std::min(meters[0].scatter(), most_scatter);
+    symptom.gpu_scatter = std::clamp(meters[1].scatter(), symptom.scatter, most_scatter);
     // In a ring of a few GPUs, one slow one spoils most of the differences.
     constexpr std::size_t enough_gpus = 8;
     if (graph_.end_count() - graph_.link_count() < enough_gpus) {

@@ -41,23 +41,30 @@ double spread_of_one_side(std::vector<double> magnitudes, double first_guess) {
 void ScatterMeter::add(const Route& route, double value) {
   constexpr std::size_t enough = 100'000;
   // A run begins between neighbours. The pairs that a nightly run adds mostly share uplinks.
-  constexpr std::uint8_t most_at_an_end = 5;
-  for (const EndIndex end : route.ends) {
-    if (const double last = std::exchange(last_[end], value);
-        !std::isnan(last) && differences_.size() < enough && taken_[end] < most_at_an_end) {
-      ++taken_[end];
-      differences_.push_back(std::abs(value - last) / std::numbers::sqrt2);
+  constexpr std::size_t most_at_an_end = 6;
+  constexpr double not_noise = 0.12;
+  for (std::size_t slot = 0; slot < route.ends.size() && differences_.size() < enough; ++slot) {
+    End& end = ends_[route.ends.at(slot)];
+    if (++end.samples > most_at_an_end) {
+      continue;
+    }
+    if (const auto same_way = std::exchange(end.last.at(slot), value)) {
+      differences_.push_back(std::abs(value - *same_way) / std::numbers::sqrt2);
+    } else if (const auto other_way = end.last.at(1 - slot); other_way && std::abs(value - *other_way) < not_noise) {
+      between_directions_.push_back(std::abs(value - *other_way) / std::numbers::sqrt2);
     }
   }
 }
 
 double ScatterMeter::scatter() const {
   constexpr double lower_quartile_sigmas = 0.3186;  // of the magnitude of a normal sample
-  if (differences_.empty()) {
+  constexpr std::size_t enough = 8;
+  std::vector<double> usual = differences_.size() >= enough ? differences_ : between_directions_;
+  if (usual.empty()) {
     return least_scatter;
   }
-  std::vector<double> usual = differences_;
-  return std::max(least_scatter, clip(usual, quantile(differences_, 0.25) / lower_quartile_sigmas));
+  const double first_guess = quantile_below(usual, 0.25) / lower_quartile_sigmas;
+  return std::max(least_scatter, clip(usual, first_guess));
 }
 
 double spread_of(std::span<const double> harms, double scatter, double samples_each) {
@@ -79,7 +86,8 @@ Tolerance tolerance_for(double least_harm, double most_healthy_harm, double spre
   constexpr double prior_freedom = 8;  // published spreads are narrow, which is worth a few more parts
   const double freedom = static_cast<double>(count) + prior_freedom;
   const double student_sigmas = std::sqrt(freedom * std::expm1(std::min(sigmas * sigmas / freedom, 100.0)));
-  const double one = std::max({least_harm, sigmas * spread, std::min(student_sigmas * spread, most_healthy_harm)});
+  const double standing_out = std::max(sigmas * spread, std::min(student_sigmas * spread, most_healthy_harm));
+  const double one = std::max(least_harm, std::min(standing_out, harm_past_any_spread));
   return {one, std::max(least_harm, one / 2)};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,19 +19,28 @@ inline double shortfall_of_harm(double harm) {
   return -std::expm1(-harm);
 }
 
-/// The standard deviation of one sample, from the differences between samples that follow each other at one end: a slow
-/// link, switch or rail does not widen those.
+/// A quarter of the rate. A population that spreads this far is itself the fault, and excuses no part.
+inline constexpr double harm_past_any_spread = 0.288;
+
+/// The standard deviation of one sample, from the differences between samples that follow each other in one direction
+/// of one end: a slow link, switch or rail does not widen those.
 class ScatterMeter {
  public:
-  explicit ScatterMeter(std::size_t end_count) : last_(end_count, NAN), taken_(end_count) {}
+  explicit ScatterMeter(std::size_t end_count) : ends_(end_count) {}
 
+  /// `value` is a logarithm.
   void add(const Route& route, double value);
   double scatter() const;
 
  private:
-  std::vector<double> last_;  // by end
-  std::vector<std::uint8_t> taken_;
+  struct End {
+    std::array<std::optional<double>, 2> last;  // by FlowRole
+    std::size_t samples = 0;
+  };
+
+  std::vector<End> ends_;
   std::vector<double> differences_;
+  std::vector<double> between_directions_;  // for a job too small to repeat a direction
 };
 
 /// The standard deviation of healthy parts, from each one's harm against its typical peer. It takes in the harm that

@@ -19,7 +19,7 @@ Symptom failure_symptom(const Inquiry& inquiry, SymptomKind kind);
 
 /// Harm is the logarithm of the expected rate over the measured one.
 struct Rates {
-  /// What like links, or like GPUs, should reach.
+  /// What links, or GPUs, of one kind should reach.
   struct Peers {
     std::vector<EndIndex> ends;
     std::optional<Gbps> typical;  // absent where none of them met a partner as fast

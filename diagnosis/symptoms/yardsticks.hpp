@@ -20,9 +20,9 @@ std::optional<Gbps> approved_rate(const Inquiry& inquiry, EndIndex end, FlowRole
 /// The baseline's figure for these peers.
 std::optional<Gbps> typical_approved_rate(const Inquiry& inquiry, std::span<const EndIndex> peers);
 
-/// The strictest that applies to these like links: their ceiling, the baseline or --expect-gbps.
+/// The strictest that applies to these peer links: their ceiling, the baseline or --expect-gbps.
 std::optional<Yardstick> link_yardstick(const Inquiry& inquiry, std::span<const EndIndex> links);
-/// The same for like GPUs: the baseline, or what `their_links` reach from host memory.
+/// The same for peer GPUs: the baseline, or what `their_links` reach from host memory.
 std::optional<Yardstick> gpu_yardstick(const Inquiry& inquiry, std::span<const EndIndex> gpus,
                                        const Rates::Peers& their_links);
 

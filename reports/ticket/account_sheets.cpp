@@ -6,6 +6,7 @@
 #include "record/addressing.hpp"
 #include "record/dossier.hpp"
 #include "record/far_end.hpp"
+#include "record/flow_failure.hpp"
 #include "reports/columns.hpp"
 #include "reports/headline.hpp"
 #include "reports/ticket/sheet.hpp"
@@ -88,9 +89,7 @@ SheetRow ticket_flow_row(const RunRecord& record, const FlowSample& flow) {
           measured.packets > 0 ? std::to_string(measured.packets) : "-",
           moved_counters_text(flow.sender_counters),
           moved_counters_text(flow.receiver_counters),
-          flow.failure ? fmt::format("{} at {} {}", name_of(flow.failure->cause), name_of(flow.failure->stage),
-                                     flow.failure->detail)
-                       : ""};
+          flow.failure ? to_text(*flow.failure) : ""};
 }
 
 template <typename Test>

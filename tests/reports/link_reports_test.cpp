@@ -171,7 +171,7 @@ TEST(EveryFormat, ShowsSensitivityCoverageAndCandidates) {
   EXPECT_THAT(metrics(),
               AllOf(ContainsRegex("sensitivity_loss_ratio[^ ]* 2e-06\n"), ContainsRegex("pairs_tested[^ ]* 1128\n"),
                     HasSubstr(R"(code="slow",candidate="n1"} 1)")));
-  const auto in_words = AllOf(HasSubstr("slow: one of n0 and n1"), HasSubstr("n0 and n1. The evidence cannot"),
+  const auto in_words = AllOf(HasSubstr("slow: n0 or n1"), HasSubstr("n0 and n1. The evidence cannot"),
                               HasSubstr("3.5% slow"), HasSubstr("2e-06 per packet"),
                               HasSubstr("1,128 of 9,024 possible pairs"), HasSubstr("3 of 4 known switch links"));
   EXPECT_THAT(table_of(result), in_words);

@@ -35,6 +35,15 @@ TEST(SimulatedPair, HighLatencyWithNoTimeForARetestIsNotOk) {
   EXPECT_EQ(link_named(result, "n0:mlx5_1:1").status, LinkStatus::ok);
 }
 
+TEST(SimulatedPair, AFaultInHalfOfAllFlowsIsNotTakenForNoise) {
+  for (const char* place : {R"("link": "n1:mlx5_0:1")", R"("host": "n1")"}) {
+    const std::string fault = fmt::format(R"({{"kind": "slow", {}, "direction": "tx", "value": 0.5}})", place);
+    const RunResult result =
+        judge_scenario(fmt::format(R"({{"nodes": 2, "rails": {}, "faults": [{}]}})", place[1] == 'l' ? 1 : 8, fault));
+    EXPECT_EQ(result.verdict, Verdict::fault) << describe_findings(result);
+  }
+}
+
 TEST(SimulatedPair, NoiseAloneIsRetestedAndPasses) {
   for (int seed = 1; seed <= 150; ++seed) {
     const std::string scenario = fmt::format(R"({{"nodes": 2, "rails": 8, "noise": 0.008, "seed": {}}})", seed);

@@ -97,6 +97,21 @@ TEST(SimulatedLink, CorruptsWhatItSends) {
                               link_answer(FindingCode::corrupt_data, Direction::tx)));
 }
 
+TEST(SimulatedLink, NeighboursThatCorruptAreNotTakenForTheirSwitch) {
+  const RunResult result =
+      judge_scenario(small_cluster(R"({"kind": "corrupt", "link": "n0:mlx5_0:1", "direction": "tx"},
+      {"kind": "corrupt", "link": "n1:mlx5_0:1", "direction": "tx"}, {"kind": "corrupt", "link": "n2:mlx5_0:1", "direction": "tx"})"));
+  EXPECT_EQ(links_with(result, LinkStatus::degraded), 3U) << describe_findings(result);
+}
+
+TEST(SimulatedLink, AGrossFaultIsConfirmedHoweverManySigmasAreAskedFor) {
+  const RunHeader header{.thresholds = {.confirm_sigmas = 100}};
+  EXPECT_TRUE(only_finding_is(judge_scenario(small_cluster(on_bad_link("loss", R"("value": 0.01)")), header),
+                              link_answer(FindingCode::lossy)));
+  EXPECT_TRUE(only_finding_is(judge_scenario(small_cluster(on_bad_link("slow", R"("value": 0.5)")), header),
+                              link_answer(FindingCode::slow)));
+}
+
 TEST(SimulatedLink, GoesDownAndUpDuringTheRunOrDidBetweenRuns) {
   Answer answer = link_answer(FindingCode::flapping);
   answer.severity.reset();

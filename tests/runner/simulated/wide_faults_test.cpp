@@ -78,6 +78,12 @@ TEST(SimulatedFabric, EveryPortTrainedAtHalfOfWhatIsExpectedOrWasApproved) {
   }
 }
 
+TEST(SimulatedFabric, UnevenHarmEverywhereIsNotTakenForAWideHealthySpread) {
+  EXPECT_TRUE(only_finding_is(
+      judge_scenario(R"({"nodes": 32, "rails": 4, "faults": [{"kind": "fabric", "value": 0.3, "uneven": 0.5}]})"),
+      wide_answer(FindingCode::slow, Scope::fabric)));
+}
+
 TEST(SimulatedFabric, ASmallUniformDeficitShowsAgainstABaseline) {
   const RunHeader header = header_with_baseline(small_cluster("", R"("seed": 2)"));
   EXPECT_TRUE(is_healthy(judge_scenario(small_cluster(""), header)));
