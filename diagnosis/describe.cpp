@@ -207,6 +207,14 @@ class CauseWriter {
     }
   }
 
+  /// The link or node that could as well be the cause, if there is one.
+  const Part* other_end() const {
+    const auto rival = std::ranges::find_if(cause_.rivals, [&](const Part& part) {
+      return is_in_a_host(part.kind) && is_one_end(part.kind) == is_one_end(cause_.part.kind);
+    });
+    return rival == cause_.rivals.end() ? nullptr : &*rival;
+  }
+
   std::string subject() const {
     const std::string name = name_part(inquiry_, cause_.part);
     if (found_.symptom == SymptomKind::wrong_rail && cause_.ends.size() > 1) {
@@ -217,18 +225,16 @@ class CauseWriter {
                          count_of(cause_.ends.size(), graph_.is_of_gpus(cause_.part) ? "GPU" : "link"));
     }
     if (is_unplaced()) {
-      const auto rival = std::ranges::find_if(cause_.rivals, [&](const Part& part) {
-        return is_in_a_host(part.kind) && is_one_end(part.kind) == is_one_end(cause_.part.kind);
-      });
-      return rival != cause_.rivals.end() ? fmt::format("either {} or {}", name, name_part(inquiry_, *rival))
-                                          : fmt::format("{}, or a switch or cable beyond it,", name);
+      const Part* rival = other_end();
+      return rival != nullptr ? fmt::format("either {} or {}", name, name_part(inquiry_, *rival))
+                              : fmt::format("{}, or a switch or cable beyond it,", name);
     }
     return is_stretch(cause_.part.kind) ? "traffic on " + name : name;
   }
 
   std::string circumstances() const {
     std::string text(text_.condition);
-    const bool has_one_subject = !is_stretch(cause_.part.kind) && (!is_unplaced() || blame_.culprits.size() < 2);
+    const bool has_one_subject = !is_stretch(cause_.part.kind) && (!is_unplaced() || other_end() == nullptr);
     if (found_.has_direction && blame_.finding.direction && has_one_subject && text.empty()) {
       text += " " + when_going(cause_.direction);
     } else if (cause_.part.kind == PartKind::uplinks && found_.has_direction && cause_.direction != Direction::both) {

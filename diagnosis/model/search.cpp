@@ -51,6 +51,7 @@ class Search {
       if (Cause& cause = chosen_[at].cause; !cause.explained.empty()) {
         find_support(at);
         find_rivals(at);
+        prefer_routes_to_an_unnamed_switch(at);
         causes.push_back(cause);
       }
     }
@@ -283,6 +284,22 @@ class Search {
     std::ranges::sort(cause.explained);
     std::ranges::copy_if(cause.explained, std::back_inserter(cause.support),
                          [&](SampleIndex index) { return unexplained(index, at) > 0; });
+  }
+
+  /// No map says that there is such a switch, so it is named only where bad routes cannot explain as much.
+  void prefer_routes_to_an_unnamed_switch(CauseIndex at) {
+    Cause& cause = chosen_[at].cause;
+    const auto spines = std::ranges::find(cause.rivals, PartKind::spines, &Part::kind);
+    if (cause.part.kind != PartKind::leaf || !graph_.group(cause.part.set).name.empty() ||
+        spines == cause.rivals.end()) {
+      return;
+    }
+    if (auto routes = fit(*spines, Reach::some_flows, at); routes && routes->timing == Timing::at_times) {
+      release(at);
+      chosen_[at] = {std::move(*routes), Reach::some_flows};
+      claim(at);
+      find_support(at);
+    }
   }
 
   void find_rivals(CauseIndex at) {
