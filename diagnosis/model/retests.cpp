@@ -122,6 +122,9 @@ void RetestPlanner::test_ends(const Cause& cause, std::size_t count) {
 /// Looks, around the cause's own flows, for one that crosses only one of the two parts.
 bool RetestPlanner::separate(const Cause& cause, const Part& rival) {
   constexpr std::size_t most_tries = 2;
+  // A rival that harms only some flows can outlast any number of good ones, which matters less where no host is at
+  // stake.
+  const std::size_t most_retests_at_an_end = is_in_a_host(cause.part.kind) ? 16 : 4;
   for (const FlowRole role : both_roles) {
     const EndIndex own = evidence_.sample(cause.support.front()).route.end(role);
     std::vector<EndIndex> ends{graph_.link_of(own), own};
@@ -129,6 +132,7 @@ bool RetestPlanner::separate(const Cause& cause, const Part& rival) {
       return graph_.share_a_leaf(own, other) && separator_.is_fit_partner(other, own, opposite(role));
     };
     std::ranges::copy(separator_.nearest(graph_.link_of(own), 1, is_leaf_mate), std::back_inserter(ends));
+    std::erase_if(ends, [&](EndIndex end) { return retests_at(end) >= most_retests_at_an_end; });
     for (const EndIndex end : ends) {
       const auto separates = [&](LinkIndex other) {
         const Route route = route_of(end, role, other);
