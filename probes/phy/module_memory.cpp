@@ -190,6 +190,7 @@ DecodedModule decode_cmis(const ModuleMemory& memory) {
   decode_cmis_state(page, module);
   if (const PageView lanes(memory, cmis_lane_page); lanes) {
     const PageView advertised(memory, 1);
+    // These are data-path states. Tx disable itself, on page 10h, is not read.
     constexpr unsigned four_deactivated_lanes = 0x1111;
     module.tx_disabled = lanes.word(128) == four_deactivated_lanes &&
                          (lanes.word(130) == four_deactivated_lanes || lanes.word(130) == 0);
