@@ -146,7 +146,8 @@ void Inquiry::set_aside_ends(std::span<const EndIndex> ends) {
 }
 
 Contention Inquiry::contention_of(const FlowSample& flow) const {
-  constexpr double collision_ratio = 8;
+  // Healthy flows differ by tens of times, and one that shares a cable waits thousands of times as much.
+  constexpr double collision_ratio = 64;
   if (is_retest(flow) || is_imported() || layout.same_leaf(flow.plan.sender.link, flow.plan.receiver.link)) {
     return Contention::none;
   }
