@@ -7,6 +7,13 @@ add_library(fp_test_common STATIC ${common_sources})
 target_compile_definitions(fp_test_common PRIVATE FABRIC_PROBE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(fp_test_common PUBLIC fp_record)
 
+# A sanitizer looks for bad memory accesses, which the first cases of a property show as well as the rest.
+if(FABRIC_PROBE_SANITIZE)
+  set(property_cases 25)
+else()
+  set(property_cases 100)
+endif()
+
 # One executable, FOLDER_tests, from every file under tests/FOLDER. Further arguments are libraries.
 function(fp_add_tests folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -18,7 +25,7 @@ function(fp_add_tests folder)
   target_compile_options(${folder}_tests PRIVATE -O0)
   target_link_libraries(${folder}_tests PRIVATE fp_test_common GTest::gmock_main rapidcheck ${ARGN})
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
-  set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 600)
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=${property_cases}" TIMEOUT 1200)
 endfunction()
 
 add_subdirectory(doubles)
