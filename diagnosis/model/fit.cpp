@@ -292,7 +292,7 @@ std::optional<Cause> Fitter::fit_routes(const Part& part, Direction direction, c
   if (part.kind == PartKind::divide) {
     cause.price_nats += cost_of_choosing(ends.size(), graph_.ends_of(graph_.rail_of(ends.front())).size());
   } else if (is_one_end(part.kind)) {
-    cause.ends = {part.set};
+    cause.ends.push_back(part.set);
   }
   return cause;
 }

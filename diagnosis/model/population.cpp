@@ -135,7 +135,7 @@ void split_off_common_ends(const Evidence& evidence, std::vector<Cause>& causes)
       if (nats > clear_margin_nats + std::log(static_cast<double>(evidence.graph.link_count()))) {
         Cause link = stretch;
         link.part = evidence.graph.part_of(end);
-        link.ends = {end};
+        link.ends.push_back(end);
         link.explained = link.support = std::move(bad);
         link.good_samples = evidence.samples_at(end).size() - link.support.size();
         link.hit_share = static_cast<double>(own_bad) / static_cast<double>(own);

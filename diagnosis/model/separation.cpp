@@ -68,7 +68,9 @@ std::vector<LinkIndex> Separator::nearest(LinkIndex link, std::size_t count,
     }
   }
   std::ranges::stable_partition(found, [&](LinkIndex other) { return graph_.share_a_leaf(link, other); });
-  found.resize(std::min(found.size(), count));
+  while (found.size() > count) {
+    found.pop_back();
+  }
   return found;
 }
 
