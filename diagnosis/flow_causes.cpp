@@ -85,7 +85,7 @@ class FlowJudge {
                                  [&](EndIndex end) { return !inquiry_.is_reachable(graph_.link_of(end)); });
     };
     return cause.certainty != Certainty::confirmed && symptom.accidents != Accidents::never &&
-           !(cause.blames_a_host() && cause.timing == Timing::steady) &&
+           (!cause.blames_a_host() || cause.timing != Timing::steady) &&
            std::ranges::all_of(cause.support, has_lost_end);
   }
 
