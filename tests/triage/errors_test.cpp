@@ -35,24 +35,15 @@ TEST(UnknownErrors, AreQuotedAndNeverHealthy) {
 
 TEST(UnknownErrors, AreNotWarningsSettingsMetricsOrABootsProbes) {
   for (const std::string line :
-       {"UserWarning: could not compile, falling back. Error: no compiler",
-        "export TORCH_NCCL_ASYNC_ERROR_HANDLING=1",
-        "W0626 06:14:00.1 57 a.cc:1] RuntimeError: retrying",
-        "log_level ........ ERROR",
-        "{'verbosity': 'ERROR', 'a': 1}",
-        "validation error: 0.0312",
-        "Top-1 Error: 23.4%",
-        "Error rate 0.02",
-        "Last error: 0.02",
-        "Test Error: ",
-        "Killed 3 idle workers",
-        "Capabilities: [100 v1] Advanced Error Reporting",
-        "on_error: raise",
-        "last error: None",
+       {"UserWarning: could not compile, falling back. Error: no compiler", "export TORCH_NCCL_ASYNC_ERROR_HANDLING=1",
+        "W0626 06:14:00.1 57 a.cc:1] RuntimeError: retrying", "log_level ........ ERROR",
+        "{'verbosity': 'ERROR', 'a': 1}", "validation error: 0.0312", "Top-1 Error: 23.4%", "Error rate 0.02",
+        "Last error: 0.02", "Test Error: ", "Killed 3 idle workers", "Capabilities: [100 v1] Advanced Error Reporting",
+        "on_error: raise", "last error: None",
         "Exception ignored in: <function f>\nTraceback (most recent call last):\n  File \"a.py\"\nTypeError: no",
-        "[    4.000000] i8042: probe of i8042 failed with error -5",
-        "[ 9000.000000] nvswitch0: a non-fatal event",
+        "[    4.000000] i8042: probe of i8042 failed with error -5", "[ 9000.000000] nvswitch0: a non-fatal event",
         "Jun 26 06:14:00 n1 sshd[9]: error: kex_exchange_identification: Connection closed",
+        // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): one entry may hold several lines
         "Jun 26 06:14:00 n2 kernel: {2}[Hardware Error]: event severity: corrected\n"
         "Jun 26 06:14:00 n2 kernel: {2}[Hardware Error]:   section_type: memory error",
         "[ 12.000000] mlx5_core 0000:3b:00.0: mlx5_pcie_event:301:(pid 9): Detected insufficient power on the PCIe "
@@ -125,9 +116,9 @@ TEST(OutOfMemory, WhatFollowsTheLineDecidesWhetherItWasSurvived) {
   for (const auto& [outcome, text] :
        LogTexts{{"out-of-memory:n4", caught + hang},
                 {"out-of-memory:n4", caught + "srun: error: n4: task 3: Exited with exit code 1\n"},
-                {"unattributed:", caught + step + hang},
+                {"unattributed:", fmt::format("{}{}{}", caught, step, hang)},
                 {"", bare + step},
-                {"out-of-memory:n4", "[rank3]: Traceback (most recent call last):\n" + bare + step}}) {
+                {"out-of-memory:n4", fmt::format("[rank3]: Traceback (most recent call last):\n{}{}", bare, step)}}) {
     EXPECT_EQ(log_outcome(triage_text(job_start() + text)), outcome) << text;
   }
 }
