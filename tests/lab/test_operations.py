@@ -18,7 +18,7 @@ class Operations(LabCase):
     def test_local_sends_nothing_and_sees_a_flap_since_its_last_call(self):
         self.lab.watch_rails()
         self.assertEqual(self.local("n1").statuses, all_ok(["n1"]))
-        self.assertEqual(self.lab.rail_packets(), {"rdma": 0, "control": 0})
+        self.assertEqual(self.lab.take_packet_counts(), {"rdma": 0, "control": 0})
 
         self.lab.fault("flap", "n1:rxe0:1")
         self.assertTrue(wait_until(lambda: self.local("n1").findings, 30))
