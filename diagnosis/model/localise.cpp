@@ -143,7 +143,10 @@ class Localiser {
   }
 
   void judge(Cause& cause, const Separator& separator, RetestPlanner& planner) const {
-    const bool repeats = weigh_retests(cause) >= suspect_nats_ && cause.bad_retests > 0;
+    // Every stray burst of errors has its route retested, and among so many a few meet further bursts by chance.
+    const bool may_be_bursts = symptom_.noise == Noise::counts && is_stretch(cause.part.kind);
+    const double needed_nats = may_be_bursts ? nats_of(situation_.confirm_sigmas, 1) : suspect_nats_;
+    const bool repeats = weigh_retests(cause) >= needed_nats && cause.bad_retests > 0;
     const std::size_t tests = cause.bad_retests + cause.good_retests;
     const bool in_a_host = is_in_a_host(cause.part.kind);
     const double tolerance = tolerance_of(cause);
