@@ -14,9 +14,15 @@ struct StepCaller {
   Reply operator()(const ConnectRequest& request) const { return node.connect(request); }
   Reply operator()(const MeasureRequest& request) const { return node.measure(request); }
   Reply operator()(const FinishRequest& request) const { return node.finish(request); }
+  Reply operator()(const TraceRequest& request) const { return node.trace(request); }
 };
 
 }  // namespace
+
+std::vector<Trace> Node::trace(const TraceRequest& request) {
+  return std::vector(request.queries.size(),
+                     Trace{.outcome = TraceOutcome::unavailable, .reason = "this node cannot trace"});
+}
 
 Reply serve(Node& node, const Request& request) {
   try {

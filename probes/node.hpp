@@ -19,6 +19,8 @@ class Node {
   virtual std::vector<MeasuredEnd> measure(const MeasureRequest& request) = 0;
   virtual std::vector<FinishedEnd> finish(const FinishRequest& request) = 0;
 
+  virtual std::vector<Trace> trace(const TraceRequest& request);
+
   /// From any thread: ends a running `measure`, and any later one, early.
   virtual void interrupt() {}
 };

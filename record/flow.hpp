@@ -44,6 +44,7 @@ struct FlowPlan {
   Seconds duration{0};
   std::optional<std::uint32_t> message_bytes;  // absent: as the settings say
   std::uint32_t flow_label = 0;                // RoCE: 1-16383 fixes the path; QP n adds n. 0 leaves it to the adapter
+  bool one_route = false;   // every QP takes `flow_label` itself, so the whole flow follows one route
   bool undirected = false;  // imported from a test that loads both directions, so either end may be called the sender
 
   bool uses_gpu() const { return sender.gpu || receiver.gpu; }

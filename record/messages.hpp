@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "record/flow.hpp"
+#include "record/route.hpp"
 #include "record/settings.hpp"
 #include "record/snapshot.hpp"
 
@@ -28,6 +29,7 @@ struct FlowEnd {
   Seconds duration{0};
   std::optional<std::uint32_t> message_bytes;  // beats the settings
   std::uint32_t flow_label = 0;
+  bool one_route = false;
 };
 
 /// What the other end needs in order to connect and write.
@@ -91,15 +93,29 @@ struct FinishedEnd {
   std::optional<FlowFailure> failure;
 };
 
+/// The route that RoCE packets with this flow label take from a port to another of the job's ports.
+struct RouteQuery {
+  PortIndex port = 0;
+  Gid peer{};
+  std::uint32_t flow_label = 0;
+  bool check_hashing = false;  // also repeat it, and with other queue pair numbers, to see whether the route holds
+};
+
+/// Between rounds. The answer has a trace for each query; a hop that had not answered within `limit` is silent.
+struct TraceRequest {
+  std::vector<RouteQuery> queries;
+  Seconds limit{1};
+};
+
 /// A request that threw. The node takes no further part.
 struct NodeError {
   std::string what;
 };
 
-using Request =
-    std::variant<DiscoverRequest, SnapshotRequest, PrepareRequest, ConnectRequest, MeasureRequest, FinishRequest>;
+using Request = std::variant<DiscoverRequest, SnapshotRequest, PrepareRequest, ConnectRequest, MeasureRequest,
+                             FinishRequest, TraceRequest>;
 using Reply = std::variant<NodeError, NodeInventory, NodeSnapshot, std::vector<PreparedEnd>, std::vector<ConnectedEnd>,
-                           std::vector<MeasuredEnd>, std::vector<FinishedEnd>>;
+                           std::vector<MeasuredEnd>, std::vector<FinishedEnd>, std::vector<Trace>>;
 
 /// How long a node may spend measuring beyond the flow's duration: ladder, latency, warm-up and drain, on a dead path.
 inline constexpr Seconds measure_overrun_limit{3};

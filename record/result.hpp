@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "record/fabric_map.hpp"
 #include "record/finding_codes.hpp"
 #include "record/flow.hpp"
 #include "record/pci.hpp"
@@ -37,9 +38,9 @@ constexpr auto spellings(Severity) {
   return std::array{"note", "suspect", "fault"};
 }
 
-enum class Scope { link, gpu_path, node, path, network_switch, rail, fabric };
+enum class Scope { link, gpu_path, node, path, network_switch, switch_link, rail, fabric };
 constexpr auto spellings(Scope) {
-  return std::array{"link", "gpu-path", "node", "path", "switch", "rail", "fabric"};
+  return std::array{"link", "gpu-path", "node", "path", "switch", "switch-link", "rail", "fabric"};
 }
 
 enum class CauseClass { hardware, config, congestion, software, unknown };
@@ -59,9 +60,11 @@ struct Finding {
   Severity severity = Severity::note;
   std::vector<std::string> links;  // where the cause lies: never partners or victims
   std::vector<std::string> hosts;
-  std::optional<std::string> part;  // the switch, rail, GPU or bridge
+  std::optional<std::string> part;  // the switch, switch link, rail, GPU or bridge
   std::optional<Direction> direction;
   std::vector<std::string> candidates;  // the parts that the evidence cannot tell apart; empty where it names one
+  std::vector<SwitchLinkEnd> ends;      // of a switch link: two, and the one that sends the harmed traffic first
+  std::vector<PlanLabel> labels;        // what the cabling plan adds about the cable
   std::string summary;
   std::vector<std::string> evidence;
   std::string next_step;
@@ -108,6 +111,11 @@ struct LinkResult {
   Interest interest = Interest::ordinary;
 };
 
+struct SwitchLinkResult {
+  SwitchLink link;
+  LinkStatus status = LinkStatus::untested;
+};
+
 /// Something that the run did not see, and why.
 struct Gap {
   std::string what;
@@ -148,6 +156,7 @@ struct RunResult {
   std::size_t node_count = 0;
   std::size_t rail_count = 0;
   std::vector<LinkResult> links;  // in the order of RunRecord::links
+  std::vector<SwitchLinkResult> switch_links;
   std::vector<Finding> findings;  // worst first
   std::vector<Gap> not_covered;
   Sensitivity sensitivity;

@@ -11,6 +11,7 @@
 #include "record/flow.hpp"
 #include "record/inventory.hpp"
 #include "record/result.hpp"
+#include "record/route.hpp"
 #include "record/settings.hpp"
 #include "record/snapshot.hpp"
 #include "record/thresholds.hpp"
@@ -47,6 +48,7 @@ struct Link {
   int rail = 0;           // whom it is paired with
   int position_rail = 0;  // what its place in the node says; differs where its subnet is another rail's
   std::optional<SwitchPort> switch_port;
+  std::vector<PlanLabel> labels;
 };
 
 enum class Moment { start, end };
@@ -81,6 +83,8 @@ struct RunRecord {
   RunHeader header;
   std::vector<NodeInventory> nodes;  // one lost before discovery has only its host name
   std::vector<Link> links;
+  std::vector<SwitchLink> switch_links;  // of the map, or as read from the switches
+  std::vector<TracedRoute> routes;
   std::vector<TakenSnapshot> snapshots;
   std::vector<FlowSample> flows;
   std::vector<LostNode> lost_nodes;

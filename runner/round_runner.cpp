@@ -163,7 +163,8 @@ std::vector<RoundRunner::NodeEnds> RoundRunner::open_round(const Round& round, s
                                    .pkey_index = role == FlowRole::sender ? pkeys->first : pkeys->second,
                                    .duration = plan.duration,
                                    .message_bytes = plan.message_bytes,
-                                   .flow_label = plan.flow_label});
+                                   .flow_label = plan.flow_label,
+                                   .one_route = plan.one_route});
     }
   }
   std::erase_if(nodes, [](const NodeEnds& node) { return node.ends.empty(); });

@@ -153,7 +153,7 @@ ibv_ah_attr Connection::route(std::size_t queue_pair) const {
   if (ethernet_ && plan_.flow_label != 0) {
     // Signals share the path of the first data QP.
     const auto data_index = static_cast<std::uint32_t>(std::max<std::size_t>(queue_pair, 1) - 1);
-    path.grh.flow_label = (plan_.flow_label - 1 + data_index) % highest_flow_label + 1;
+    path.grh.flow_label = (plan_.flow_label - 1 + (plan_.one_route ? 0 : data_index)) % highest_flow_label + 1;
   }
   return path;
 }

@@ -27,6 +27,7 @@ struct ConnectionPlan {
   int gid_index = 0;
   int pkey_index = 0;
   std::uint32_t flow_label = 0;
+  bool one_route = false;
   std::uint8_t traffic_class = 0;
   std::uint8_t service_level = 0;
 };

@@ -79,6 +79,7 @@ void LiveEnd::create_connection(FlowStage& stage) {
                                      .gid_index = gid_index,
                                      .pkey_index = end_.pkey_index,
                                      .flow_label = end_.flow_label,
+                                     .one_route = end_.one_route,
                                      .traffic_class = job_setting(node_.inventory(), "NCCL_IB_TC", 255),
                                      .service_level = job_setting(node_.inventory(), "NCCL_IB_SL", 15)});
 }

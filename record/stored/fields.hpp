@@ -285,6 +285,7 @@ void describe(auto& field, Of<FlowPlan>) {
   field("duration_s", &FlowPlan::duration);
   field("message_bytes", &FlowPlan::message_bytes);
   field("flow_label", &FlowPlan::flow_label);
+  field("one_route", &FlowPlan::one_route);
   field("undirected", &FlowPlan::undirected);
 }
 
@@ -430,12 +431,50 @@ void describe(auto& field, Of<SwitchPort>) {
   field("port_name", &SwitchPort::port_name);
 }
 
+void describe(auto& field, Of<PlanLabel>) {
+  field("name", &PlanLabel::name, required);
+  field("value", &PlanLabel::value);
+}
+
+void describe(auto& field, Of<SwitchLinkEnd>) {
+  field("place", &SwitchLinkEnd::place);
+  field("address", &SwitchLinkEnd::address);
+  field("node_guid", &SwitchLinkEnd::node_guid, as_hex);
+}
+
+void describe(auto& field, Of<SwitchLink>) {
+  field("id", &SwitchLink::id, required);
+  field("one_end", &SwitchLink::one_end);
+  field("other_end", &SwitchLink::other_end);
+  field("gbps", &SwitchLink::rate);
+  field("labels", &SwitchLink::labels);
+}
+
+void describe(auto& field, Of<RouteHop>) {
+  field("address", &RouteHop::address);
+  field("port_name", &RouteHop::port_name);
+}
+
+void describe(auto& field, Of<Trace>) {
+  field("outcome", &Trace::outcome);
+  field("hops", &Trace::hops);
+  field("reason", &Trace::reason);
+}
+
+void describe(auto& field, Of<TracedRoute>) {
+  field("sender", &TracedRoute::sender, required);
+  field("receiver", &TracedRoute::receiver, required);
+  field("flow_label", &TracedRoute::flow_label);
+  field("trace", &TracedRoute::trace);
+}
+
 void describe(auto& field, Of<Link>) {
   field("node", &Link::node, required);
   field("port", &Link::port, required);
   field("rail", &Link::rail, rail_number);
   field("position_rail", &Link::position_rail, rail_number);
   field("switch_port", &Link::switch_port);
+  field("labels", &Link::labels);
 }
 
 void describe(auto& field, Of<TakenSnapshot>) {

@@ -97,6 +97,11 @@ class JournalParser {
       record_.nodes.push_back(reader_.read<NodeInventory>(json));
     } else if (kind == "link") {
       take_link(json);
+    } else if (kind == "switch-link") {
+      record_.switch_links.push_back(reader_.read<SwitchLink>(json));
+    } else if (kind == "route") {
+      const TracedRoute& route = record_.routes.emplace_back(reader_.read<TracedRoute>(json));
+      check_index(json, "link", std::max(route.sender, route.receiver), record_.links.size());
     } else if (kind == "counter-list") {
       take_counter_list(json);
     } else if (kind == "snapshot") {

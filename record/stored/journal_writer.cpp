@@ -68,6 +68,8 @@ struct JournalWriter::State {
   bool header_done = false;
   std::size_t nodes_done = 0;
   std::size_t links_done = 0;
+  std::size_t switch_links_done = 0;
+  std::size_t routes_done = 0;
   std::size_t snapshots_done = 0;
   std::size_t flows_done = 0;
   std::size_t lost_nodes_done = 0;
@@ -90,6 +92,8 @@ void JournalWriter::catch_up(const RunRecord& record) {
   // judged wherever it is cut.
   state.append_new("node", record.nodes, state.nodes_done);
   state.append_new("link", record.links, state.links_done);
+  state.append_new("switch-link", record.switch_links, state.switch_links_done);
+  state.append_new("route", record.routes, state.routes_done);
   state.append_new("lost-node", record.lost_nodes, state.lost_nodes_done);
   state.append_new("snapshot", record.snapshots, state.snapshots_done);
   state.append_new("flow", record.flows, state.flows_done);

@@ -17,6 +17,7 @@ void describe(auto& field, Of<FlowEnd>) {
   field("duration_s", &FlowEnd::duration);
   field("message_bytes", &FlowEnd::message_bytes);
   field("flow_label", &FlowEnd::flow_label);
+  field("one_route", &FlowEnd::one_route);
 }
 
 void describe(auto& field, Of<EndAddress>) {
@@ -77,6 +78,18 @@ void describe(auto& field, Of<FinishRequest>) {
 void describe(auto& field, Of<FinishedEnd>) {
   field("counter_changes", &FinishedEnd::counter_changes);
   field("failure", &FinishedEnd::failure);
+}
+
+void describe(auto& field, Of<RouteQuery>) {
+  field("port", &RouteQuery::port);
+  field("peer", &RouteQuery::peer);
+  field("flow_label", &RouteQuery::flow_label);
+  field("check_hashing", &RouteQuery::check_hashing);
+}
+
+void describe(auto& field, Of<TraceRequest>) {
+  field("queries", &TraceRequest::queries);
+  field("limit_s", &TraceRequest::limit);
 }
 
 void describe(auto& field, Of<NodeError>) {

@@ -43,6 +43,7 @@ class ResultWriter {
     member("not_covered", result.not_covered);
     member("repairs", result.repairs);
     member("links", result.links);
+    member("switch_links", result.switch_links);
     add_members(json_);
     json_.close_object();
     json_.end_line();
@@ -158,6 +159,31 @@ class ResultWriter {
     json_.close_object();
   }
 
+  void put(const SwitchLinkEnd& end) {
+    json_.open_object();
+    member("switch", if_known(end.place.switch_name));
+    json_.key("port");
+    end.place.port_name.empty() ? put(end.place.port) : put(end.place.port_name);
+    member("address", if_known(end.address));
+    json_.close_object();
+  }
+
+  void put(const PlanLabel& label) {
+    json_.open_object();
+    member("name", label.name);
+    member("value", label.value);
+    json_.close_object();
+  }
+
+  void put(const SwitchLinkResult& judged) {
+    json_.open_object();
+    member("id", judged.link.id);
+    member("ends", std::vector{judged.link.one_end, judged.link.other_end});
+    member("status", judged.status);
+    member("labels", judged.link.labels);
+    json_.close_object();
+  }
+
   void put(const Finding& finding) {
     json_.open_object();
     member("code", finding.code);
@@ -169,6 +195,8 @@ class ResultWriter {
     member("part", finding.part);
     member("direction", finding.direction);
     member("candidates", finding.candidates);
+    member("ends", finding.ends);
+    member("labels", finding.labels);
     member("summary", finding.summary);
     member("evidence", finding.evidence);
     member("next_step", finding.next_step);
