@@ -27,7 +27,7 @@ CommandSyntax local_syntax() {
           "Checks this node without traffic, MPI or root, so it is safe under running jobs: port state and rate,\n"
           "missing adapters, PCIe, GPUDirect prerequisites, and retries and flaps since the last check.",
       .flags = {{"state", "DIR",
-                 "keep counters for the next check here (default: ~/.local/state/fabric-probe/local); or 'none'"},
+                 "keep counters for the next check here (default: " + usual_state_folder() + "/local); or 'none'"},
                 {"forget", "", "drop earlier flaps, retries and PCIe errors, as after a repair"}},
       .examples =
           "  fabric-probe local\n"

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <cstdint>
 #include <iostream>
 
@@ -24,7 +26,9 @@ CommandSyntax triage_syntax() {
           "output, a kernel log or a CSV of step timings: a file, compressed or not, a folder, or - for\n"
           "standard input. Nothing leaves the machine.",
       .flags = {{"run", "RUN", "a saved run of this cluster, to turn GIDs, LIDs and interfaces into links"},
-                {"similarity", "SHARE", "how alike two failures must be to count as one, 0 to 1 (default 0.85)"},
+                {"similarity", "SHARE",
+                 fmt::format("how alike two failures must be to count as one, 0 to 1 (default {})",
+                             logs::default_similarity)},
                 {"redact", "", "replace host names and addresses with aliases"}},
       .most_operands = SIZE_MAX,
       .examples =

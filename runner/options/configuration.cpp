@@ -21,7 +21,7 @@ constexpr auto spellings(OnOrOff) {
 struct Setting {
   std::string_view name;
   std::string_view value_name;
-  std::string_view help;
+  std::string_view help;  // a name in braces stands for that default: see with_defaults
   void (*apply)(Configuration&, const GivenValue&);
 };
 
@@ -43,17 +43,18 @@ std::string checked_hca_list(const GivenValue& value) {
 }
 
 constexpr auto setting_table = std::to_array<Setting>({
-    {"profile", "NAME", "prejob (default: seconds, a few partners), nightly (all pairs) or soak (needs --link)",
+    {"profile", "NAME",
+     "prejob (seconds, a few partners), nightly (all pairs) or soak (needs --link) (default {profile})",
      [](Configuration& to, const GivenValue& value) { to.probe.profile = value.choice<Profile>(); }},
-    {"deadline", "SECONDS", "limit for the whole run (prejob 60, nightly 1800, soak 600)",
+    {"deadline", "SECONDS", "limit for the whole run ({deadline})",
      [](Configuration& to, const GivenValue& value) { to.probe.deadline = Seconds(value.number(1, week_s)); }},
-    {"duration", "SECONDS", "length of one flow (prejob 0.5, nightly 1, soak 10)",
+    {"duration", "SECONDS", "length of one flow ({duration})",
      [](Configuration& to, const GivenValue& value) { to.probe.flow_duration = Seconds(value.number(0.01, 3600)); }},
     {"size", "BYTES", "message size, such as 4096, 64K or 1M (default: scaled to the rate seen)",
      [](Configuration& to, const GivenValue& value) {
        to.probe.message_bytes = static_cast<std::uint32_t>(value.bytes(1, largest_message_bytes));
      }},
-    {"qps", "N", "queue pairs for each flow (default 2)",
+    {"qps", "N", "queue pairs for each flow (default {qps})",
      [](Configuration& to, const GivenValue& value) {
        to.probe.queue_pairs = static_cast<int>(value.whole_number(1, 128));
      }},
@@ -61,7 +62,7 @@ constexpr auto setting_table = std::to_array<Setting>({
      [](Configuration& to, const GivenValue& value) {
        to.probe.queue_depth = static_cast<int>(value.whole_number(1, 8192));
      }},
-    {"memory", "KIND", "auto (default: host memory, and GPU memory where it works), host, or gpu (must work)",
+    {"memory", "KIND", "auto (host memory, and GPU memory where it works), host, or gpu (must work) (default {memory})",
      [](Configuration& to, const GivenValue& value) { to.probe.memory = value.choice<MemoryChoice>(); }},
     {"hca", "LIST", "ports to use, in the syntax of NCCL_IB_HCA (default: chosen by topology)",
      [](Configuration& to, const GivenValue& value) { to.probe.discovery.hca_filter = checked_hca_list(value); }},
@@ -70,11 +71,12 @@ constexpr auto setting_table = std::to_array<Setting>({
        to.probe.seed = value.whole_number(0, std::numeric_limits<std::uint64_t>::max());
        to.seed_chosen = true;
      }},
-    {"mlxlink", "on|off", "run mlxlink or mstlink, where installed, for error rates and light levels (default: on)",
+    {"mlxlink", "on|off",
+     "run mlxlink or mstlink, where installed, for error rates and light levels (default {mlxlink})",
      [](Configuration& to, const GivenValue& value) {
        to.probe.skip_mlxlink = value.choice<OnOrOff>() == OnOrOff::off;
      }},
-    {"sysfs", "DIR", "read this tree in place of /sys",
+    {"sysfs", "DIR", "read this tree in place of {sysfs}",
      [](Configuration& to, const GivenValue& value) { to.probe.discovery.sysfs_root = value.text; }},
     {"baseline", "FILE", "compare with this baseline in place of the default one; 'none' for no baseline",
      [](Configuration& to, const GivenValue& value) { to.baseline = value; }},
@@ -167,6 +169,26 @@ ProbeSettings profile_settings(Profile profile) {
   return settings;
 }
 
+/// "prejob 60, nightly 1800, soak 600".
+std::string by_profile(Seconds ProbeSettings::* time) {
+  std::string text;
+  for (const char* const name : spellings(Profile{})) {
+    const Seconds value = profile_settings(*enum_named<Profile>(name)).*time;
+    text += fmt::format("{}{} {:g}", text.empty() ? "" : ", ", name, value.count());
+  }
+  return text;
+}
+
+std::string with_defaults(std::string_view help) {
+  const ProbeSettings usual;
+  return fmt::format(fmt::runtime(help), fmt::arg("profile", name_of(usual.profile)),
+                     fmt::arg("deadline", by_profile(&ProbeSettings::deadline)),
+                     fmt::arg("duration", by_profile(&ProbeSettings::flow_duration)),
+                     fmt::arg("qps", usual.queue_pairs), fmt::arg("memory", name_of(usual.memory)),
+                     fmt::arg("mlxlink", name_of(usual.skip_mlxlink ? OnOrOff::off : OnOrOff::on)),
+                     fmt::arg("sysfs", usual.discovery.sysfs_root));
+}
+
 Flag setting_flag(std::string_view name) {
   if (name == "config") {
     return {"config", "FILE", "read this config file in place of the default one"};
@@ -178,7 +200,7 @@ Flag setting_flag(std::string_view name) {
   if (setting == setting_table.end()) {
     throw std::logic_error(fmt::format("no setting is named {}", name));
   }
-  return {std::string(name), std::string(setting->value_name), std::string(setting->help)};
+  return {std::string(name), std::string(setting->value_name), with_defaults(setting->help)};
 }
 
 }  // namespace

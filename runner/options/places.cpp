@@ -8,6 +8,8 @@
 namespace fabric_probe {
 namespace {
 
+constexpr const char* state_below_home = ".local/state";
+
 /// The XDG specification says to ignore a relative path.
 std::optional<std::filesystem::path> absolute_path_in(const char* variable) {
   const char* const value = std::getenv(variable);
@@ -42,7 +44,11 @@ std::vector<std::filesystem::path> default_config_files() {
 }
 
 std::optional<std::filesystem::path> state_folder() {
-  return xdg_folder("XDG_STATE_HOME", ".local/state");
+  return xdg_folder("XDG_STATE_HOME", state_below_home);
+}
+
+std::string usual_state_folder() {
+  return std::string("~/") + state_below_home + "/fabric-probe";
 }
 
 std::filesystem::path expand_home(std::string_view path) {

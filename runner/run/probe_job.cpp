@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "runner/options/chosen_map.hpp"
+#include "runner/options/places.hpp"
 #include "runner/run/clock.hpp"
 #include "runner/run/earlier_faults.hpp"
 #include "runner/run/saved_runs.hpp"
@@ -86,7 +87,7 @@ CommandSyntax probe_syntax() {
                 {"simulate", "SCENARIO", "probe a simulated fabric; needs no mpirun"},
                 {"dry-run", "", "show the links and the planned rounds, and send nothing"},
                 {"since", "RUN", "check --link's repair against this run (default: the latest that blamed it)"},
-                {"out", "DIR", "save the run here (default: under ~/.local/state/fabric-probe/runs)"}},
+                {"out", "DIR", "save the run here (default: under " + usual_state_folder() + "/runs)"}},
       .examples =
           "  mpirun --timeout 120 --hostfile hosts fabric-probe --per-link\n"
           "  mpirun --timeout 120 -H n1,n2,n3,n4 fabric-probe --per-link --link n2:mlx5_3:1\n"

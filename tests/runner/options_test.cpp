@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "runner/options/configuration.hpp"
@@ -29,6 +30,17 @@ TEST(Options, EachProfileHasItsOwnTimes) {
     EXPECT_EQ(settings.deadline, Seconds(deadline_s));
     EXPECT_EQ(settings.flow_duration, Seconds(flow_s));
   }
+}
+
+TEST(Options, HelpGivesTheDefaultsThatARunUses) {
+  const auto help = [](std::string_view name) { return setting_flags({name}).front().help; };
+  for (const std::string name : spellings(Profile{})) {
+    const ProbeSettings settings = configured({"--profile", name}).probe;
+    EXPECT_THAT(help("deadline"), testing::ContainsRegex(fmt::format("{} {:g}[,)]", name, settings.deadline.count())));
+    EXPECT_THAT(help("duration"),
+                testing::ContainsRegex(fmt::format("{} {:g}[,)]", name, settings.flow_duration.count())));
+  }
+  EXPECT_THAT(help("qps"), testing::EndsWith(fmt::format("(default {})", configured({}).probe.queue_pairs)));
 }
 
 TEST(Options, FlagBeatsConfigFileBeatsProfile) {
