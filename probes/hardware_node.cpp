@@ -9,6 +9,8 @@
 #include "probes/dossier.hpp"
 #include "probes/far_end/far_ends.hpp"
 #include "probes/phy/collect.hpp"
+#include "probes/routes/socket_wire.hpp"
+#include "probes/routes/tracer.hpp"
 #include "probes/verbs/hardware.hpp"
 #include "probes/verbs/live_end.hpp"
 #include "probes/verbs/node_resources.hpp"
@@ -99,6 +101,11 @@ class HardwareNode final : public Node {
     return results;
   }
 
+  std::vector<Trace> trace(const TraceRequest& request) override {
+    SocketWire wire([this](PortIndex port) { return trace_source(port); });
+    return tracer_.trace(request, wire);
+  }
+
   void interrupt() override { interrupted_ = true; }
 
  private:
@@ -113,6 +120,20 @@ class HardwareNode final : public Node {
 
   /// Another tree describes ports that are not this machine's.
   bool reads_this_machine() const { return sysfs_root() == DiscoverySettings().sysfs_root; }
+
+  TraceSource trace_source(PortIndex port) {
+    const PortInventory& known = resources().inventory().ports.at(port);
+    const auto at_start = std::ranges::find(known.gids, known.gid_index, &GidEntry::index);
+    if (known.link_layer != LinkLayer::ethernet || at_start == known.gids.end() || at_start->type != GidType::roce_v2) {
+      throw std::runtime_error("the port does not use RoCE v2");
+    }
+    const auto index = resources_->current_gid_index(port);
+    const auto address = index ? resources_->adapter(port).gid(*index) : std::nullopt;
+    if (!address) {
+      throw std::runtime_error("the port has no address");
+    }
+    return {*address, job_traffic_class(resources_->inventory())};
+  }
 
   /// One step for every end at once, each on its own thread beside its adapter, with its entry of the request.
   template <typename Entry, typename Step, typename Result = std::invoke_result_t<Step, LiveEnd&, Entry>>
@@ -193,6 +214,7 @@ class HardwareNode final : public Node {
   std::atomic<bool> interrupted_ = false;
   std::optional<NodeResources> resources_;
   FarEnds far_ends_;
+  Tracer tracer_;
   std::deque<LiveEnd> ends_;
   std::map<PciAddress, PcieLink> links_under_load_;
 };

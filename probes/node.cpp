@@ -19,11 +19,6 @@ struct StepCaller {
 
 }  // namespace
 
-std::vector<Trace> Node::trace(const TraceRequest& request) {
-  return std::vector(request.queries.size(),
-                     Trace{.outcome = TraceOutcome::unavailable, .reason = "this node cannot trace"});
-}
-
 Reply serve(Node& node, const Request& request) {
   try {
     return std::visit(StepCaller{node}, request);

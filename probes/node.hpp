@@ -18,8 +18,7 @@ class Node {
   virtual std::vector<ConnectedEnd> connect(const ConnectRequest& request) = 0;
   virtual std::vector<MeasuredEnd> measure(const MeasureRequest& request) = 0;
   virtual std::vector<FinishedEnd> finish(const FinishRequest& request) = 0;
-
-  virtual std::vector<Trace> trace(const TraceRequest& request);
+  virtual std::vector<Trace> trace(const TraceRequest& request) = 0;
 
   /// From any thread: ends a running `measure`, and any later one, early.
   virtual void interrupt() {}

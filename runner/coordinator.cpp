@@ -48,6 +48,7 @@ void check_asked_links(const RunRecord& record) {
 void discover_links(RoundRunner& runner, RunRecord& record, const FabricMap& map) {
   runner.discover();
   record.links = match_rails(record.nodes, map);
+  record.switch_links = map.switch_links;
   if (!runner.stopped()) {
     check_asked_links(record);
   }

@@ -61,3 +61,4 @@ add_test(NAME alert_rules COMMAND promtool test rules ${CMAKE_CURRENT_SOURCE_DIR
 add_subdirectory(bench)
 add_subdirectory(ibsim)
 add_subdirectory(operations)
+add_subdirectory(routers)

@@ -71,7 +71,8 @@ enum class Draw {
   leaf,
   uneven,
   burst,
-  waiting
+  waiting,
+  trace
 };
 
 }  // namespace fabric_probe::sim

@@ -22,12 +22,13 @@ float lasting_share(Dice& dice, double spread) {
 
 Fabric::Fabric(Scenario scenario)
     : scenario_(std::move(scenario)),
+      wiring_(scenario_),
       hosts_(scenario_.nodes),
       ports_(id_of(scenario_.nodes, 0), Port{.adapter_rate = scenario_.link_rate, .rate = scenario_.link_rate}),
       cabled_rails_(ports_.size()),
       seats_(seats_of(scenario_)),
-      uplinks_(static_cast<std::size_t>(scenario_.rails) * scenario_.leaves_per_rail),
-      uplink_delays_(uplinks_.size()) {
+      uplinks_(wiring_.lower_switch_count()),
+      uplink_delays_(wiring_.leaf_count()) {
   for (PortId id = 0; id < port_count(); ++id) {
     cabled_rails_[id] = position_of(id);
   }
@@ -94,17 +95,40 @@ std::optional<Fault> Fabric::felt_at(std::size_t fault_index, std::uint64_t port
   return dice.uniform() <= fault.reach ? std::optional{std::move(fault)} : std::nullopt;
 }
 
+const Uplink& Fabric::cable(CableId id) const {
+  static constexpr Uplink healthy;
+  return has_faulty_uplink(id.lower) ? uplinks_[id.lower][id.number] : healthy;
+}
+
+void Fabric::apply_to_cable(CableId id, const Fault& fault) {
+  uplinks_[id.lower].resize(wiring_.uplink_count(id.lower));
+  apply_to_uplink(uplinks_[id.lower][id.number], fault);
+  has_faulty_core_cable_ |= !wiring_.is_leaf(id.lower);
+  has_cable_down_ |= cable(id).down;
+}
+
 void Fabric::apply_between_switches(std::size_t fault_index) {
   const Place& place = scenario_.faults[fault_index].place;
-  for (std::size_t index = 0; index < uplinks_.size(); ++index) {
-    const int rail = static_cast<int>(index) / scenario_.leaves_per_rail;
-    const int leaf = static_cast<int>(index) % scenario_.leaves_per_rail;
-    if (place.rail.value_or(rail) != rail || place.leaf.value_or(leaf) != leaf) {
-      continue;
+  const SwitchId spine = wiring_.spine_at(place.rail.value_or(0), place.pod.value_or(0), *place.spine);
+  if (place.uplink) {
+    const SwitchId lower = place.leaf ? *place.rail * scenario_.leaves_per_rail + *place.leaf : spine;
+    if (const auto felt = felt_at(fault_index, lower)) {
+      apply_to_cable({lower, *place.uplink}, *felt);
     }
-    if (const auto felt = felt_at(fault_index, index)) {
-      uplinks_[index].resize(scenario_.uplinks_per_leaf);
-      apply_to_uplink(uplinks_[index][*place.spine], *felt);
+    return;
+  }
+  for (SwitchId leaf = 0; leaf < wiring_.leaf_count(); ++leaf) {
+    const auto felt = wiring_.spine_above(leaf, *place.spine) == spine ? felt_at(fault_index, leaf) : std::nullopt;
+    for (int parallel = 0; felt && parallel < scenario_.cables_per_spine; ++parallel) {
+      apply_to_cable({leaf, *place.spine * scenario_.cables_per_spine + parallel}, *felt);
+    }
+  }
+  // A fault inside the spine also costs what leaves it for the core.
+  auto felt = felt_at(fault_index, spine);
+  if (place.pod && felt && felt->direction == Direction::both) {
+    felt->direction = Direction::tx;
+    for (int number = 0; number < scenario_.uplinks_per_spine; ++number) {
+      apply_to_cable({spine, number}, *felt);
     }
   }
 }

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "probes/sim/scenario.hpp"
+#include "probes/sim/wiring.hpp"
 
 // The hidden truth of a simulation. Nothing outside probes/sim may read it.
 
@@ -27,7 +27,7 @@ struct Channel {
   bool corrupts = false;
 };
 
-/// A cable between a leaf and a spine. `tx` is towards the spine.
+/// A cable between switches. `tx` is upward.
 struct Uplink {
   Channel tx;
   Channel rx;
@@ -129,8 +129,12 @@ class Fabric {
   const Port& port(PortId id) const { return ports_[id]; }
   const Host& host(int node) const { return hosts_[node]; }
 
-  /// By spine. Empty where all of the leaf's uplinks are healthy.
-  std::span<const Uplink> uplinks(int leaf) const { return uplinks_[leaf]; }
+  const Wiring& wiring() const { return wiring_; }
+  const Uplink& cable(CableId id) const;
+  const Channel& channel(Leg leg) const { return leg.upward ? cable(leg.cable).tx : cable(leg.cable).rx; }
+  bool has_faulty_uplink(SwitchId lower) const { return !uplinks_[lower].empty(); }
+  bool has_faulty_core_cable() const { return has_faulty_core_cable_; }
+  bool has_cable_down() const { return has_cable_down_; }
   /// What the length of the leaf's uplinks adds.
   Micros uplink_delay(int leaf) const { return uplink_delays_[leaf]; }
 
@@ -153,15 +157,19 @@ class Fabric {
   void draw_traits();
   void apply(std::size_t fault_index);
   void apply_between_switches(std::size_t fault_index);
+  void apply_to_cable(CableId id, const Fault& fault);
   /// The fault as one of its ports feels it; absent where it does not reach that port.
   std::optional<Fault> felt_at(std::size_t fault_index, std::uint64_t port) const;
 
   Scenario scenario_;
+  Wiring wiring_;
   std::vector<Host> hosts_;
   std::vector<Port> ports_;
   std::vector<int> cabled_rails_;
   std::vector<int> seats_;
-  std::vector<std::vector<Uplink>> uplinks_;  // by leaf
+  std::vector<std::vector<Uplink>> uplinks_;  // by lower switch; empty where all are healthy
+  bool has_faulty_core_cable_ = false;
+  bool has_cable_down_ = false;
   std::vector<Micros> uplink_delays_;
   std::vector<Fault> slow_pairs_;
   std::vector<std::size_t> faults_to_come_;  // the next is last

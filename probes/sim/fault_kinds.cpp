@@ -216,7 +216,7 @@ void apply_to_uplink(Uplink& uplink, const Fault& fault) {
     return;
   }
   // A flow enters a spine by one cable and leaves by another, and the spine's own fault costs it once.
-  const bool inside_spine = !fault.place.leaf && fault.direction == Direction::both;
+  const bool inside_spine = !fault.place.uplink && fault.direction == Direction::both;
   if (fault.direction != Direction::rx && !inside_spine) {
     harm(uplink.tx, fault);
   }

@@ -287,11 +287,14 @@ FabricMap map_of(const Fabric& fabric) {
   FabricMap map;
   for (PortId id = 0; scenario.fabric_map && id < fabric.port_count(); ++id) {
     if (fabric.port(id).cabled) {
-      constexpr int first_host_port = 6;
       map.cables.push_back({guid_of(id),
                             {leaf_name(fabric.rail_of(id), fabric.leaf_in_rail(id)),
                              first_host_port + fabric.seat_of(id) % scenario.nodes_per_leaf}});
     }
+  }
+  constexpr std::size_t most_listed_switch_links = 1 << 20;
+  if (scenario.fabric_map && fabric.wiring().cable_count() <= most_listed_switch_links) {
+    map.switch_links = fabric.wiring().links();
   }
   return map;
 }

@@ -1,9 +1,6 @@
 #include "probes/sim/routes.hpp"
 
 #include <algorithm>
-#include <vector>
-
-#include "probes/sim/dice.hpp"
 
 namespace fabric_probe::sim {
 namespace {
@@ -13,61 +10,163 @@ struct Journey {
   PortId to = 0;
 };
 
+struct Leaves {
+  SwitchId from = 0;
+  SwitchId to = 0;
+};
+
 Journey journey_of(const Flow& flow, Way way) {
   return way == Way::data ? Journey{flow.sender.port, flow.receiver.port}
                           : Journey{flow.receiver.port, flow.sender.port};
 }
 
-const Uplink& uplink_above(const Fabric& fabric, PortId port, int spine) {
-  static constexpr Uplink healthy;
-  const auto uplinks = fabric.uplinks(fabric.leaf_of(port));
-  return uplinks.empty() ? healthy : uplinks[spine];
+Leaves leaves_of(const Fabric& fabric, Journey journey) {
+  return {fabric.leaf_of(journey.from), fabric.leaf_of(journey.to)};
 }
 
-bool joins(const Fabric& fabric, Journey journey, int spine) {
-  return !uplink_above(fabric, journey.from, spine).down && !uplink_above(fabric, journey.to, spine).down;
+bool crosses_core(const Fabric& fabric, Leaves leaves) {
+  return fabric.wiring().pod_of(leaves.from) != fabric.wiring().pod_of(leaves.to);
 }
 
-std::vector<int> spines_that_join(const Fabric& fabric, Journey journey) {
-  std::vector<int> spines;
-  for (int spine = 0; spine < fabric.scenario().uplinks_per_leaf; ++spine) {
-    if (joins(fabric, journey, spine)) {
-      spines.push_back(spine);
+bool is_labelled(const Fabric& fabric, const Flow& flow) {
+  return flow.label != 0 && fabric.scenario().link_layer == LinkLayer::ethernet;
+}
+
+/// Of `count` cables from `first` on, those that routing may use.
+template <typename Usable>
+std::vector<int> usable_cables(int first, int count, Usable usable) {
+  std::vector<int> numbers;
+  for (int number = first; number < first + count; ++number) {
+    if (usable(number)) {
+      numbers.push_back(number);
     }
   }
-  return spines;
+  return numbers;
 }
 
-/// What faulty uplinks do to one QP's packets.
+/// What each switch on the way between two leaves may choose from.
+class Choices {
+ public:
+  Choices(const Fabric& fabric, Leaves leaves)
+      : fabric_(fabric), leaves_(leaves), parallel_(fabric.scenario().cables_per_spine) {}
+
+  bool may_go_up(int uplink) const {
+    const int plane = uplink / parallel_;
+    return !fabric_.cable({leaves_.from, uplink}).down &&
+           (!fabric_.has_cable_down() ||
+            (!ways_down(plane).empty() && (!crosses_core(fabric_, leaves_) || !cores(plane).empty())));
+  }
+  bool may_cross_core(int plane, int core) const {
+    return !fabric_.cable(to_core(plane, core).cable).down && !fabric_.cable(from_core(plane, core).cable).down;
+  }
+  bool may_go_down(int uplink) const { return !fabric_.cable({leaves_.to, uplink}).down; }
+
+  std::vector<int> ways_up() const {
+    return usable_cables(0, fabric_.scenario().uplinks_per_leaf, [&](int uplink) { return may_go_up(uplink); });
+  }
+  std::vector<int> cores(int plane) const {
+    return usable_cables(0, fabric_.scenario().uplinks_per_spine,
+                         [&](int core) { return may_cross_core(plane, core); });
+  }
+  std::vector<int> ways_down(int plane) const {
+    return usable_cables(plane * parallel_, parallel_, [&](int uplink) { return may_go_down(uplink); });
+  }
+
+  Leg to_core(int plane, int core) const { return {{fabric_.wiring().spine_above(leaves_.from, plane), core}, true}; }
+  Leg from_core(int plane, int core) const { return {{fabric_.wiring().spine_above(leaves_.to, plane), core}, false}; }
+
+  Route route(int up, int core, int down) const {
+    const Leg first{{leaves_.from, up}, true};
+    const Leg last{{leaves_.to, down}, false};
+    return crosses_core(fabric_, leaves_)
+               ? Route{{first, to_core(up / parallel_, core), from_core(up / parallel_, core), last}, 4}
+               : Route{{first, last}, 2};
+  }
+
+ private:
+  const Fabric& fabric_;
+  Leaves leaves_;
+  int parallel_;
+};
+
+int any_of_cables(const std::vector<int>& numbers, Dice& dice) {
+  return numbers[dice.below(static_cast<int>(numbers.size()))];
+}
+
+/// With a `seat`, as a subnet manager would: it deals a leaf's hosts out over the cables in turn.
+std::optional<Route> choose_route(const Fabric& fabric, Leaves leaves, Dice dice, std::optional<int> seat) {
+  const Scenario& scenario = fabric.scenario();
+  const Choices choices(fabric, leaves);
+  int up = seat ? *seat % scenario.uplinks_per_leaf : dice.below(scenario.uplinks_per_leaf);
+  if (!choices.may_go_up(up)) {
+    const std::vector<int> ways_up = choices.ways_up();
+    if (ways_up.empty()) {
+      return std::nullopt;
+    }
+    up = any_of_cables(ways_up, dice);
+  }
+  const int plane = up / scenario.cables_per_spine;
+  int down = seat ? up : plane * scenario.cables_per_spine + dice.below(scenario.cables_per_spine);
+  if (!choices.may_go_down(down)) {
+    down = any_of_cables(choices.ways_down(plane), dice);
+  }
+  int core = 0;
+  if (crosses_core(fabric, leaves)) {
+    core =
+        seat ? *seat / scenario.uplinks_per_leaf % scenario.uplinks_per_spine : dice.below(scenario.uplinks_per_spine);
+    if (!choices.may_cross_core(plane, core)) {
+      core = any_of_cables(choices.cores(plane), dice);
+    }
+  }
+  return choices.route(up, core, down);
+}
+
+/// Each switch spreads the packets evenly over its choices.
+std::vector<Passage> spread_passages(const Fabric& fabric, Leaves leaves) {
+  const Choices choices(fabric, leaves);
+  const std::vector<int> ways_up = choices.ways_up();
+  std::vector<Passage> passages;
+  std::vector<double> plane_shares(fabric.wiring().planes());
+  for (const int up : ways_up) {
+    passages.push_back({{{leaves.from, up}, true}, 1 / static_cast<double>(ways_up.size())});
+    plane_shares[up / fabric.scenario().cables_per_spine] += passages.back().share;
+  }
+  for (int plane = 0; plane < fabric.wiring().planes(); ++plane) {
+    if (plane_shares[plane] == 0) {
+      continue;
+    }
+    const std::vector<int> cores = crosses_core(fabric, leaves) ? choices.cores(plane) : std::vector<int>{};
+    for (const int core : cores) {
+      const double share = plane_shares[plane] / static_cast<double>(cores.size());
+      passages.insert(passages.end(), {{choices.to_core(plane, core), share}, {choices.from_core(plane, core), share}});
+    }
+    const std::vector<int> ways_down = choices.ways_down(plane);
+    for (const int down : ways_down) {
+      passages.push_back({{{leaves.to, down}, false}, plane_shares[plane] / static_cast<double>(ways_down.size())});
+    }
+  }
+  return passages;
+}
+
+/// What faulty cables between switches do to one QP's packets.
 struct Crossing {
   double loss = 0;
   Micros delay{0};
 };
 
-Crossing crossing_by(const Fabric& fabric, Journey journey, int spine) {
-  const Channel& up = uplink_above(fabric, journey.from, spine).tx;
-  const Channel& down = uplink_above(fabric, journey.to, spine).rx;
-  return {1 - (1 - up.loss) * (1 - down.loss), up.delay + down.delay};
-}
-
 Crossing crossing_of(const Fabric& fabric, const Flow& flow, int queue_pair, Way way) {
-  const Journey journey = journey_of(flow, way);
-  const auto chosen = spine_of(fabric, flow, queue_pair, way);
-  if (!chosen) {
-    return {.loss = 1};
+  const std::vector<Passage> passages = passages_of(fabric, flow, queue_pair, way);
+  Crossing crossing{.loss = passages.empty() ? 1.0 : 0.0};
+  std::array<double, 4> lost_at_step{};  // a packet takes one cable at each step
+  for (const auto& [leg, share] : passages) {
+    const Channel& channel = fabric.channel(leg);
+    lost_at_step[(fabric.wiring().is_leaf(leg.cable.lower) ? 0 : 2) + (leg.upward ? 0 : 1)] += share * channel.loss;
+    crossing.delay += share * channel.delay;
   }
-  if (!fabric.scenario().adaptive_routing) {
-    return crossing_by(fabric, journey, *chosen);
+  for (const double lost : lost_at_step) {
+    crossing.loss += (1 - crossing.loss) * lost;
   }
-  const std::vector<int> spines = spines_that_join(fabric, journey);
-  const double each = 1 / static_cast<double>(spines.size());
-  Crossing diluted;
-  for (const int spine : spines) {
-    const Crossing crossing = crossing_by(fabric, journey, spine);
-    diluted.loss += crossing.loss * each;
-    diluted.delay += crossing.delay * each;
-  }
-  return diluted;
+  return crossing;
 }
 
 }  // namespace
@@ -77,46 +176,79 @@ bool crosses_spines(const Fabric& fabric, const Flow& flow) {
 }
 
 bool meets_faulty_uplinks(const Fabric& fabric, const Flow& flow) {
-  const int from = fabric.leaf_of(flow.sender.port);
-  const int to = fabric.leaf_of(flow.receiver.port);
-  return from != to && !(fabric.uplinks(from).empty() && fabric.uplinks(to).empty());
+  const Leaves leaves = leaves_of(fabric, journey_of(flow, Way::data));
+  return leaves.from != leaves.to && (fabric.has_faulty_uplink(leaves.from) || fabric.has_faulty_uplink(leaves.to) ||
+                                      (fabric.has_faulty_core_cable() && crosses_core(fabric, leaves)));
 }
 
-std::optional<int> spine_of(const Fabric& fabric, const Flow& flow, int queue_pair, Way way) {
+Dice hash_of(const Fabric& fabric, PortId from, PortId to, std::uint32_t label, std::uint64_t queue_pair) {
+  const Scenario& scenario = fabric.scenario();
+  return scenario.routers.hash_queue_pair ? Dice(scenario.hardware_seed, Draw::route, from, to, label, queue_pair)
+                                          : Dice(scenario.hardware_seed, Draw::route, from, to, label);
+}
+
+std::optional<Route> hashed_route(const Fabric& fabric, SwitchId from, SwitchId to, Dice hash) {
+  return choose_route(fabric, {from, to}, hash, std::nullopt);
+}
+
+std::optional<Route> destination_route(const Fabric& fabric, SwitchId from, PortId to) {
+  return choose_route(fabric, {from, fabric.leaf_of(to)}, Dice(fabric.scenario().hardware_seed, Draw::route, to),
+                      fabric.seat_of(to));
+}
+
+std::optional<Route> route_of(const Fabric& fabric, const Flow& flow, int queue_pair, Way way) {
   const Scenario& scenario = fabric.scenario();
   const Journey journey = journey_of(flow, way);
-  const bool labelled = flow.label != 0 && scenario.link_layer == LinkLayer::ethernet;
-  // Without a label the QP numbers decide, and they are new in each flow.
-  const std::uint64_t entropy = (labelled ? flow.label : (flow.id + 1) << 20) + static_cast<std::uint64_t>(queue_pair);
-  Dice dice = scenario.destination_routing ? Dice(scenario.hardware_seed, Draw::route, journey.to)
-                                           : Dice(scenario.seed, Draw::route, journey.from, journey.to, entropy);
-  // A subnet manager deals a leaf's hosts out over its spines in turn.
-  const int first_choice = scenario.adaptive_routing      ? 0
-                           : scenario.destination_routing ? fabric.seat_of(journey.to) % scenario.uplinks_per_leaf
-                                                          : dice.below(scenario.uplinks_per_leaf);
-  if (joins(fabric, journey, first_choice)) {
-    return first_choice;
+  const Leaves leaves = leaves_of(fabric, journey);
+  if (scenario.adaptive_routing) {
+    const Choices choices(fabric, leaves);
+    return choices.may_go_up(0) || !choices.ways_up().empty() ? std::optional{choices.route(0, 0, 0)} : std::nullopt;
   }
-  const std::vector<int> spines = spines_that_join(fabric, journey);
-  if (spines.empty()) {
-    return std::nullopt;
+  if (scenario.destination_routing) {
+    return destination_route(fabric, leaves.from, journey.to);
   }
-  return scenario.adaptive_routing ? 0 : spines[dice.below(static_cast<int>(spines.size()))];
+  // QP numbers are new in each flow. Without a label, they decide.
+  const std::uint64_t number = ((flow.id + 1) << 20) + static_cast<std::uint64_t>(queue_pair);
+  const std::uint32_t label = flow.label + (flow.one_route ? 0 : queue_pair);
+  return hashed_route(fabric, leaves.from, leaves.to,
+                      is_labelled(fabric, flow) ? hash_of(fabric, journey.from, journey.to, label, number)
+                                                : Dice(scenario.seed, Draw::route, journey.from, journey.to, number));
 }
 
-Width width_through(const Fabric& fabric, const Flow& flow, int spine, bool as_they_are) {
-  const int pooled = fabric.scenario().adaptive_routing ? fabric.scenario().uplinks_per_leaf : 1;
-  if (!meets_faulty_uplinks(fabric, flow)) {
-    return {static_cast<double>(pooled), static_cast<double>(pooled)};
+double width_of(const Fabric& fabric, Leg leg, bool as_it_is) {
+  const Wiring& wiring = fabric.wiring();
+  const auto width = [&](CableId cable) {
+    return fabric.cable(cable).down ? 0 : as_it_is ? fabric.channel({cable, leg.upward}).share : 1;
+  };
+  if (!fabric.scenario().adaptive_routing) {
+    return width(leg.cable);
   }
-  Width width{0, 0};
-  for (int member = spine; member < spine + pooled; ++member) {
-    const Uplink& up = uplink_above(fabric, flow.sender.port, member);
-    const Uplink& down = uplink_above(fabric, flow.receiver.port, member);
-    width.up += up.down ? 0 : as_they_are ? up.tx.share : 1;
-    width.down += down.down ? 0 : as_they_are ? down.rx.share : 1;
+  const int pooled_switches = wiring.is_leaf(leg.cable.lower) ? 1 : wiring.planes();
+  double total = 0;
+  for (int plane = 0; plane < pooled_switches; ++plane) {
+    const SwitchId lower = wiring.in_plane(leg.cable.lower, plane);
+    if (!fabric.has_faulty_uplink(lower)) {
+      total += wiring.uplink_count(lower);
+      continue;
+    }
+    for (int number = 0; number < wiring.uplink_count(lower); ++number) {
+      total += width({lower, number});
+    }
   }
-  return width;
+  return total;
+}
+
+std::vector<Passage> passages_of(const Fabric& fabric, const Flow& flow, int queue_pair, Way way) {
+  if (fabric.scenario().adaptive_routing) {
+    return spread_passages(fabric, leaves_of(fabric, journey_of(flow, way)));
+  }
+  std::vector<Passage> passages;
+  if (const auto route = route_of(fabric, flow, queue_pair, way)) {
+    for (const Leg leg : route->legs()) {
+      passages.push_back({leg});
+    }
+  }
+  return passages;
 }
 
 double loss_at_the_ends(const Fabric& fabric, PortId from, PortId to) {
@@ -153,10 +285,14 @@ Micros delay_of(const Fabric& fabric, const Flow& flow, Way way) {
   const Micros per_switch = fabric.scenario().switch_latency;
   Micros delay = per_switch + from.tx.delay + to.rx.delay + std::max(from.beyond.delay, to.beyond.delay);
   if (crosses_spines(fabric, flow)) {
-    delay += 2 * per_switch + fabric.uplink_delay(fabric.leaf_of(journey.from)) +
-             fabric.uplink_delay(fabric.leaf_of(journey.to));
+    const Leaves leaves = leaves_of(fabric, journey);
+    delay += (crosses_core(fabric, leaves) ? 4 : 2) * per_switch + fabric.uplink_delay(leaves.from) +
+             fabric.uplink_delay(leaves.to);
   }
-  return meets_faulty_uplinks(fabric, flow) ? delay + crossing_of(fabric, flow, flow.queue_pairs, way).delay : delay;
+  // It takes the label of the first data QP. Where QP numbers decide, it has a route of its own.
+  const int signal_queue_pair =
+      is_labelled(fabric, flow) && !fabric.scenario().routers.hash_queue_pair ? 0 : flow.queue_pairs;
+  return meets_faulty_uplinks(fabric, flow) ? delay + crossing_of(fabric, flow, signal_queue_pair, way).delay : delay;
 }
 
 }  // namespace fabric_probe::sim

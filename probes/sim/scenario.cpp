@@ -10,6 +10,7 @@
 #include "probes/sim/dice.hpp"
 #include "probes/sim/fault_kinds.hpp"
 #include "probes/sim/scenario_fields.hpp"
+#include "probes/sim/wiring.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe::sim {
@@ -76,11 +77,56 @@ void read_switches(const Fields& fields, Scenario& scenario) {
   }
 }
 
+void read_upper_tiers(const Fields& fields, Scenario& scenario) {
+  scenario.cables_per_spine = count_field(fields, "cables_per_spine", 1, scenario.uplinks_per_leaf, 1);
+  if (scenario.uplinks_per_leaf % scenario.cables_per_spine != 0) {
+    fields.refuse("cables_per_spine",
+                  fmt::format(R"("cables_per_spine" must divide the {} uplinks of a leaf)", scenario.uplinks_per_leaf));
+  }
+  if (!fields.has("leaves_per_pod")) {
+    if (fields.has("uplinks_per_spine")) {
+      fields.refuse("uplinks_per_spine", R"("uplinks_per_spine" needs "leaves_per_pod")");
+    }
+    return;
+  }
+  scenario.leaves_per_pod = count_field(fields, "leaves_per_pod", 1, scenario.leaves_per_rail, 1);
+  const int rails_per_spine = scenario.isolated_rails ? 1 : scenario.rails;
+  const int ports_to_leaves = rails_per_spine * *scenario.leaves_per_pod * scenario.cables_per_spine;
+  scenario.uplinks_per_spine =
+      count_field(fields, "uplinks_per_spine", 1, most_leaf_ports, std::min(ports_to_leaves, most_leaf_ports));
+  if (std::int64_t{scenario.rails / rails_per_spine} * scenario.pods() * scenario.spines_per_pod() *
+          scenario.uplinks_per_spine >
+      most_uplinks_under_spines) {
+    fields.refuse("leaves_per_pod", fmt::format("a core is limited to {} cables", most_uplinks_under_spines));
+  }
+}
+
+void read_routers(const Fields& fields, Scenario& scenario) {
+  for (const char* key :
+       {"silent_routers", "unnumbered", "port_names", "answer_from_exit", "hash_queue_pair", "spraying"}) {
+    if (fields.has(key) && scenario.link_layer != LinkLayer::ethernet) {
+      fields.refuse(key, fmt::format(R"("{}" needs "network": "roce")", key));
+    }
+  }
+  scenario.routers = {
+      .silent = *enum_named<SilentRouters>(word_field(fields, "silent_routers", "none spines all").value_or("none")),
+      .unnumbered = fields.flag("unnumbered").value_or(false),
+      .name_ports = fields.flag("port_names").value_or(false),
+      .answer_from_exit = fields.flag("answer_from_exit").value_or(false),
+      .hash_queue_pair = fields.flag("hash_queue_pair").value_or(false),
+      .spray = fields.flag("spraying").value_or(false)};
+  if (scenario.routers.spray && scenario.destination_routing) {
+    fields.refuse("spraying", R"(choose one of "spraying" and "destination_routing")");
+  }
+  scenario.adaptive_routing |= scenario.routers.spray;
+}
+
 Scenario read_cluster(const Fields& fields) {
   fields.allow_only(
       "description nodes rails link_gbps nodes_per_leaf uplinks_per_leaf noise seed network storage_ports gpus root vm "
       "heavy_tail fabric_map adaptive_routing isolated_rails subnet_per_rail shared_pcie_uplink leaves_per_rail "
-      "scattered "
+      "scattered cables_per_spine leaves_per_pod uplinks_per_spine silent_routers unnumbered port_names "
+      "answer_from_exit hash_queue_pair spraying "
       "destination_routing switch_latency_us hardware_seed link_spread gpu_spread socket_spread latency_spread_us "
       "background_loss congestion_ticks bursts_per_s burst_packets noise_shrinks faults",
       "a scenario");
@@ -110,6 +156,8 @@ Scenario read_cluster(const Fields& fields) {
   scenario.isolated_rails = fields.flag("isolated_rails").value_or(false);
   scenario.subnet_per_rail = fields.flag("subnet_per_rail").value_or(scenario.isolated_rails);
   scenario.shared_pcie_uplink = fields.flag("shared_pcie_uplink").value_or(false);
+  read_upper_tiers(fields, scenario);
+  read_routers(fields, scenario);
   return scenario;
 }
 
@@ -131,26 +179,37 @@ std::optional<Place> leaf_named(std::string_view text, const Scenario& scenario)
   return place.rail && place.leaf ? std::optional{place} : std::nullopt;
 }
 
-/// "leaf3-0/2".
-std::optional<Place> uplink_named(std::string_view text, const Scenario& scenario) {
-  const auto pieces = split(text, '/');
-  auto place = pieces.size() == 2 ? leaf_named(pieces[0], scenario) : std::nullopt;
-  if (place) {
-    place->spine = numbered(pieces[1], "", scenario.uplinks_per_leaf);
-  }
-  return place && place->spine ? place : std::nullopt;
-}
-
-/// "spine2", or "spine3-2" where each rail has its own.
+/// "spine2", or "spine3-2" where each rail has its own. With three tiers, "pod1-" comes first.
 std::optional<Place> spine_named(std::string_view text, const Scenario& scenario) {
   Place place;
+  if (scenario.pods() > 1) {
+    const std::size_t dash = text.find('-');
+    place.pod = numbered(text.substr(0, dash), "pod", scenario.pods());
+    text = place.pod && dash != std::string_view::npos ? text.substr(dash + 1) : "";
+  }
   if (!scenario.isolated_rails) {
-    place.spine = numbered(text, "spine", scenario.uplinks_per_leaf);
+    place.spine = numbered(text, "spine", scenario.spines_per_pod());
   } else if (const auto pieces = split(text, '-'); pieces.size() == 2) {
     place.rail = numbered(pieces[0], "spine", scenario.rails);
-    place.spine = place.rail ? numbered(pieces[1], "", scenario.uplinks_per_leaf) : std::nullopt;
+    place.spine = place.rail ? numbered(pieces[1], "", scenario.spines_per_pod()) : std::nullopt;
   }
   return place.spine ? std::optional{place} : std::nullopt;
+}
+
+/// "leaf3-0/2", or "pod1-spine2/5".
+std::optional<Place> uplink_named(std::string_view text, const Scenario& scenario) {
+  const auto pieces = split(text, '/');
+  if (pieces.size() != 2) {
+    return std::nullopt;
+  }
+  auto place = leaf_named(pieces[0], scenario);
+  if (place) {
+    place->uplink = numbered(pieces[1], "", scenario.uplinks_per_leaf);
+    place->spine = place->uplink.value_or(0) / scenario.cables_per_spine;
+  } else if (place = spine_named(pieces[0], scenario); place && place->pod) {
+    place->uplink = numbered(pieces[1], "", scenario.uplinks_per_spine);
+  }
+  return place && place->uplink ? place : std::nullopt;
 }
 
 /// Reads the field `key` as a place of the given sort, which is one of `place_fields`.
@@ -160,7 +219,10 @@ Place read_place(const Fields& fields, const std::string& key, std::string_view 
   }
   const std::string text = to_lower(trim(*fields.text(key)));
   const std::string last_leaf = leaf_name(scenario.rails - 1, scenario.leaves_per_rail - 1);
-  const int last_spine = scenario.uplinks_per_leaf - 1;
+  const Wiring wiring(scenario);
+  const std::string first_spine = wiring.name_of(wiring.spine_at(0, 0, 0));
+  const std::string last_spine =
+      wiring.name_of(wiring.spine_at(scenario.rails - 1, scenario.pods() - 1, scenario.spines_per_pod() - 1));
   const std::string last_host = host_name(scenario.nodes - 1);
   std::string known;
   if (sort == "host") {
@@ -180,7 +242,10 @@ Place read_place(const Fields& fields, const std::string& key, std::string_view 
     if (const auto place = uplink_named(text, scenario)) {
       return *place;
     }
-    known = fmt::format("leaf0-0/0 to {}/{}", last_leaf, last_spine);
+    known = fmt::format("leaf0-0/0 to {}/{}", last_leaf, scenario.uplinks_per_leaf - 1);
+    if (scenario.pods() > 1) {
+      known += fmt::format(", and {}/0 to {}/{}", first_spine, last_spine, scenario.uplinks_per_spine - 1);
+    }
   } else if (sort == "spine") {
     if (std::int64_t{scenario.rails} * scenario.leaves_per_rail * scenario.uplinks_per_leaf >
         most_uplinks_under_spines) {
@@ -189,8 +254,7 @@ Place read_place(const Fields& fields, const std::string& key, std::string_view 
     if (const auto place = spine_named(text, scenario)) {
       return *place;
     }
-    known = scenario.isolated_rails ? fmt::format("spine0-0 to spine{}-{}", scenario.rails - 1, last_spine)
-                                    : fmt::format("spine0 to spine{}", last_spine);
+    known = first_spine + " to " + last_spine;
   } else {
     if (const auto place = leaf_named(text, scenario)) {
       return *place;

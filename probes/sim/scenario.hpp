@@ -21,7 +21,9 @@ struct Place {
   std::optional<int> node;
   std::optional<int> rail;
   std::optional<int> leaf;   // within `rail`
-  std::optional<int> spine;  // a leaf's uplink n goes to spine n
+  std::optional<int> spine;  // within `pod`
+  std::optional<int> pod;
+  std::optional<int> uplink;  // of `leaf`, or else of `spine`
 
   bool within_a_host() const { return node.has_value(); }
 };
@@ -66,6 +68,21 @@ struct Untidiness {
   bool noise_shrinks = false;
 };
 
+enum class SilentRouters { none, spines, all };
+constexpr auto spellings(SilentRouters) {
+  return std::array{"none", "spines", "all"};
+}
+
+/// How the switches of a RoCE fabric treat a trace.
+struct Routers {
+  SilentRouters silent = SilentRouters::none;
+  bool unnumbered = false;  // they answer from their loopback address
+  bool name_ports = false;  // RFC 5837
+  bool answer_from_exit = false;
+  bool hash_queue_pair = false;
+  bool spray = false;  // every packet takes its own route, a trace's too
+};
+
 struct Scenario {
   int nodes = 48;
   int rails = 8;
@@ -73,6 +90,10 @@ struct Scenario {
   int nodes_per_leaf = 16;
   int leaves_per_rail = 3;
   int uplinks_per_leaf = 16;
+  int cables_per_spine = 1;           // from each leaf
+  std::optional<int> leaves_per_pod;  // of each rail; absent in a fabric of two tiers
+  int uplinks_per_spine = 1;
+  Routers routers;
   Micros switch_latency{0.3};
   double noise = 0.003;
   Untidiness untidy;
@@ -92,6 +113,9 @@ struct Scenario {
   bool subnet_per_rail = false;
   bool shared_pcie_uplink = false;
   std::vector<Fault> faults;
+
+  int pods() const { return leaves_per_pod ? (leaves_per_rail + *leaves_per_pod - 1) / *leaves_per_pod : 1; }
+  int spines_per_pod() const { return uplinks_per_leaf / cables_per_spine; }
 };
 
 /// Throws InputError, naming the file, line and cause.

@@ -98,7 +98,7 @@ Terminal load_terminal(const Fabric& fabric, const EndAddress& address) {
 
 }  // namespace
 
-SimulatedNode::SimulatedNode(const Fabric& fabric, const Clock& clock, const Traffic& traffic, int node)
+SimulatedNode::SimulatedNode(const Fabric& fabric, const Clock& clock, Traffic& traffic, int node)
     : fabric_(fabric), clock_(clock), traffic_(traffic), node_(node), gpu_used_(fabric.scenario().rails) {
   adapters_.reserve(fabric.scenario().rails);
   for (PortId id = fabric.id_of(node, 0); id < fabric.id_of(node + 1, 0); ++id) {
@@ -250,6 +250,7 @@ std::vector<PreparedEnd> SimulatedNode::prepare(const PrepareRequest& request) {
     end.flow.id = wanted.flow_id;
     end.flow.duration = wanted.duration;
     end.flow.label = wanted.flow_label;
+    end.flow.one_route = wanted.one_route;
     if (wanted.message_bytes) {
       end.flow.message_bytes = wanted.message_bytes;
     }
@@ -314,6 +315,7 @@ MeasuredEnd SimulatedNode::run(End& end) {
   if (end.role == FlowRole::receiver) {
     return {.failure = went_down ? outcome.failure : std::nullopt};
   }
+  traffic_.count(end.flow, outcome);
   const double disturbed_share = std::exchange(adapter.has_sent, true) ? 1 : fabric_.port(adapter.id).first_flow_share;
   const FlowMeasurement measured = measurement_of(fabric_.scenario(), end.flow, outcome, disturbed_share);
   return {measured, std::move(outcome.failure), measured.throughput ? buffer_bytes : 0};
@@ -353,6 +355,17 @@ std::vector<FinishedEnd> SimulatedNode::finish(const FinishRequest& request) {
   ends_.clear();
   took_ = finish_time;
   return finished;
+}
+
+std::vector<Trace> SimulatedNode::trace(const TraceRequest& request) {
+  std::vector<PortId> ports;
+  for (const Adapter& adapter : adapters_) {
+    ports.push_back(adapter.id);
+  }
+  SimulatedRouters routers(fabric_, std::move(ports), icmp_buckets_, clock_.now, clock_.since_first_flow());
+  std::vector<Trace> traces = tracer_.trace(request, routers);
+  took_ = routers.now() - clock_.now;
+  return traces;
 }
 
 }  // namespace fabric_probe::sim

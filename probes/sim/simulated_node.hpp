@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "probes/node.hpp"
+#include "probes/routes/tracer.hpp"
 #include "probes/sim/counter_bank.hpp"
 #include "probes/sim/fabric.hpp"
+#include "probes/sim/routers.hpp"
 #include "probes/sim/traffic.hpp"
 
 namespace fabric_probe::sim {
@@ -23,7 +25,7 @@ struct Clock {
 /// a process.
 class SimulatedNode final : public Node {
  public:
-  SimulatedNode(const Fabric& fabric, const Clock& clock, const Traffic& traffic, int node);
+  SimulatedNode(const Fabric& fabric, const Clock& clock, Traffic& traffic, int node);
 
   NodeInventory discover(const DiscoverRequest& request) override;
   NodeSnapshot snapshot(const SnapshotRequest& request) override;
@@ -31,6 +33,7 @@ class SimulatedNode final : public Node {
   std::vector<ConnectedEnd> connect(const ConnectRequest& request) override;
   std::vector<MeasuredEnd> measure(const MeasureRequest& request) override;
   std::vector<FinishedEnd> finish(const FinishRequest& request) override;
+  std::vector<Trace> trace(const TraceRequest& request) override;
 
   /// Before `measure`: adds the flows that this node sends.
   void offer(const MeasureRequest& request, Traffic& traffic) const;
@@ -67,13 +70,15 @@ class SimulatedNode final : public Node {
 
   const Fabric& fabric_;
   const Clock& clock_;
-  const Traffic& traffic_;
+  Traffic& traffic_;
   int node_;
   Flow usual_flow_;                // what the settings say
   std::vector<Adapter> adapters_;  // by PortIndex
   std::vector<bool> selected_;
   std::vector<bool> gpu_used_;
   std::vector<End> ends_;
+  Tracer tracer_;
+  IcmpBuckets icmp_buckets_;
   Seconds took_{0};
 };
 

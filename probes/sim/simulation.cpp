@@ -95,6 +95,12 @@ class LoneNode final : public Node {
     return measured;
   }
 
+  std::vector<Trace> trace(const TraceRequest& request) override {
+    auto traces = alive().trace(request);
+    clock_.now += node_.took();
+    return traces;
+  }
+
  private:
   SimulatedNode& alive() {
     if (node_.silent_after(Seconds{0})) {

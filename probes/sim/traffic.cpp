@@ -94,15 +94,8 @@ void Traffic::begin_round(Seconds start) {
   const Scenario& scenario = fabric_.scenario();
   start_ = start;
   on_leaf_.assign(static_cast<std::size_t>(scenario.rails) * scenario.leaves_per_rail, 0);
-  uplink_load_.assign(on_leaf_.size() * scenario.uplinks_per_leaf * 2, 0);
+  uplink_load_.assign(fabric_.wiring().cable_count() * 2, 0);
   pcie_load_.assign(scenario.shared_pcie_uplink ? std::size_t{fabric_.port_count()} * 2 : 0, 0);
-}
-
-std::array<std::size_t, 2> Traffic::loads_through(const Flow& flow, int spine) const {
-  const auto uplink = [&](PortId port) {
-    return (static_cast<std::size_t>(fabric_.leaf_of(port)) * fabric_.scenario().uplinks_per_leaf + spine) * 2;
-  };
-  return {uplink(flow.sender.port), uplink(flow.receiver.port) + 1};
 }
 
 Gbps Traffic::host_side_rate(const Terminal& end, FlowRole role, Gbps nominal) const {
@@ -168,9 +161,9 @@ void Traffic::add(const Flow& flow) {
     ++on_leaf_[fabric_.leaf_of(flow.receiver.port)];
     const auto each = static_cast<float>(demand(flow).rate.value / flow.queue_pairs);
     for (int queue_pair = 0; queue_pair < flow.queue_pairs; ++queue_pair) {
-      const int spine = spine_of(fabric_, flow, queue_pair, Way::data).value_or(0);
-      for (const std::size_t uplink : loads_through(flow, spine)) {
-        uplink_load_[uplink] += each;
+      const Route route = route_of(fabric_, flow, queue_pair, Way::data).value_or(Route{});
+      for (const Leg leg : route.legs()) {
+        uplink_load_[fabric_.wiring().index_of(leg)] += each;
       }
     }
   }
@@ -207,12 +200,16 @@ Gbps Traffic::uplink_rate(const Flow& flow, Gbps alone, bool as_they_are) const 
   const double each = alone.value / flow.queue_pairs;
   double carried = 0;
   for (int queue_pair = 0; queue_pair < flow.queue_pairs; ++queue_pair) {
-    const int spine = spine_of(fabric_, flow, queue_pair, Way::data).value_or(0);
-    const auto [up, down] = loads_through(flow, spine);
-    const Width width = width_through(fabric_, flow, spine, as_they_are);
-    carried += each * cable *
-               std::min(width.up / std::max<double>(uplink_load_[up], each),
-                        width.down / std::max<double>(uplink_load_[down], each));
+    const auto route = route_of(fabric_, flow, queue_pair, Way::data);
+    if (!route) {
+      continue;
+    }
+    double room = unlimited.value;
+    for (const Leg leg : route->legs()) {
+      room = std::min(room, width_of(fabric_, leg, as_they_are) /
+                                std::max<double>(uplink_load_[fabric_.wiring().index_of(leg)], each));
+    }
+    carried += each * cable * room;
   }
   constexpr double rounding = 1e-4;
   return carried < alone.value * (1 - rounding) ? Gbps{carried} : alone;
@@ -239,6 +236,35 @@ Outcome Traffic::outcome(const Flow& flow) const {
   charge_for_loss(fabric_, flow, outcome);
   outcome.message_bytes = flow.message_bytes ? *flow.message_bytes : scaled_message_bytes(fabric_, flow, outcome.rate);
   return outcome;
+}
+
+void Traffic::count(const Flow& flow, const Outcome& outcome) {
+  if (fabric_.scenario().link_layer != LinkLayer::infiniband || !crosses_spines(fabric_, flow)) {
+    return;
+  }
+  // A flow that never got going still sent each QP's first packet, and resent it until its retries ran out.
+  constexpr double tries = 7;
+  constexpr double packets_per_acknowledgement = 16;
+  const double packets = std::max(outcome.packets() / flow.queue_pairs, tries);
+  const double bytes = bytes_in(outcome.rate, outcome.active) / flow.queue_pairs;
+  const int routes = fabric_.scenario().adaptive_routing ? 1 : flow.queue_pairs;  // spread alike, QPs count as one
+  carried_.resize(fabric_.wiring().cable_count() * 2);
+  for (int queue_pair = 0; queue_pair < routes; ++queue_pair) {
+    for (const Way way : {Way::data, Way::acknowledgements}) {
+      const double sent = way == Way::data ? packets : std::max(packets / packets_per_acknowledgement, tries);
+      for (const auto& [leg, share] : passages_of(fabric_, flow, queue_pair, way)) {
+        const double weight = share * flow.queue_pairs / routes;
+        Carried& total = carried_[fabric_.wiring().index_of(leg)];
+        total.packets += weight * sent;
+        total.bytes += way == Way::data ? weight * bytes : 0;
+        total.lost_packets += weight * sent * fabric_.channel(leg).loss;
+      }
+    }
+  }
+}
+
+Carried Traffic::carried(Leg leg) const {
+  return carried_.empty() ? Carried{} : carried_[fabric_.wiring().index_of(leg)];
 }
 
 FlowMeasurement measurement_of(const Scenario& scenario, const Flow& flow, const Outcome& outcome,

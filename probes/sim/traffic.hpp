@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -27,6 +26,7 @@ struct Flow {
   std::optional<int> queue_depth;
   int queue_pairs = 1;
   std::uint32_t label = 0;
+  bool one_route = false;
 
   bool loops_back() const { return sender.port == receiver.port; }
 };
@@ -47,6 +47,13 @@ struct Outcome {
   double packets() const;
 };
 
+/// What one direction of a cable between switches has carried since the run began.
+struct Carried {
+  double packets = 0;
+  double bytes = 0;
+  double lost_packets = 0;  // of those, on this cable
+};
+
 /// The flows of one round, and what they take from each other.
 class Traffic {
  public:
@@ -57,6 +64,10 @@ class Traffic {
   void add(const Flow& flow);
   /// Once every flow of the round has been added.
   Outcome outcome(const Flow& flow) const;
+
+  /// Adds a flow that has run to what its cables have carried. Only InfiniBand's switches are ever asked for that.
+  void count(const Flow& flow, const Outcome& outcome);
+  Carried carried(Leg leg) const;
 
  private:
   struct Demand {
@@ -70,12 +81,11 @@ class Traffic {
   Gbps contended_rate(const Flow& flow, Gbps alone) const;
   /// What the uplinks carry of a flow between leaves. Without `as_they_are`, no uplink is taken to be slow.
   Gbps uplink_rate(const Flow& flow, Gbps alone, bool as_they_are) const;
-  /// Indices into `uplink_load_`: up from the sender's leaf, and down to the receiver's.
-  std::array<std::size_t, 2> loads_through(const Flow& flow, int spine) const;
 
   const Fabric& fabric_;
   Seconds start_{0};
-  std::vector<float> uplink_load_;      // Gb/s asked of each
+  std::vector<float> uplink_load_;      // Gb/s asked of each leg
+  std::vector<Carried> carried_;        // by leg
   std::vector<std::uint32_t> on_leaf_;  // flows
   std::vector<int> pcie_load_;          // host-memory flows over each PCIe uplink, each way
 };

@@ -32,6 +32,10 @@ std::uint8_t job_setting(const NodeInventory& node, const std::string& name, std
 
 }  // namespace
 
+std::uint8_t job_traffic_class(const NodeInventory& node) {
+  return job_setting(node, "NCCL_IB_TC", 255);
+}
+
 PreparedEnd LiveEnd::prepare() {
   FlowStage stage = FlowStage::resources;
   try {
@@ -80,7 +84,7 @@ void LiveEnd::create_connection(FlowStage& stage) {
                                      .pkey_index = end_.pkey_index,
                                      .flow_label = end_.flow_label,
                                      .one_route = end_.one_route,
-                                     .traffic_class = job_setting(node_.inventory(), "NCCL_IB_TC", 255),
+                                     .traffic_class = job_traffic_class(node_.inventory()),
                                      .service_level = job_setting(node_.inventory(), "NCCL_IB_SL", 15)});
 }
 

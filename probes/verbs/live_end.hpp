@@ -45,4 +45,7 @@ class LiveEnd {
   std::atomic<bool> under_load_ = false;
 };
 
+/// The traffic class of the job's packets, and so of the probe's.
+std::uint8_t job_traffic_class(const NodeInventory& node);
+
 }  // namespace fabric_probe

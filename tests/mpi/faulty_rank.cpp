@@ -22,6 +22,7 @@ class FaultyNode final : public Node {
   std::vector<PreparedEnd> prepare(const PrepareRequest& request) override { return inner_.prepare(request); }
   std::vector<ConnectedEnd> connect(const ConnectRequest& request) override { return inner_.connect(request); }
   std::vector<FinishedEnd> finish(const FinishRequest& request) override { return inner_.finish(request); }
+  std::vector<Trace> trace(const TraceRequest& request) override { return inner_.trace(request); }
 
   std::vector<MeasuredEnd> measure(const MeasureRequest& request) override {
     if (++flows_ == 2) {

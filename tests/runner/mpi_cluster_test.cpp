@@ -49,6 +49,7 @@ struct HangingNode final : Node {
   std::vector<ConnectedEnd> connect(const ConnectRequest& /*request*/) override { return {}; }
   std::vector<MeasuredEnd> measure(const MeasureRequest& /*request*/) override { return {}; }
   std::vector<FinishedEnd> finish(const FinishRequest& /*request*/) override { return {}; }
+  std::vector<Trace> trace(const TraceRequest& /*request*/) override { return {}; }
 };
 
 class ControlPlane : public testing::Test {

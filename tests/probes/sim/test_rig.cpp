@@ -62,7 +62,8 @@ std::vector<FlowSample> TestRig::run_together(const std::vector<RigFlow>& flows)
                    .gpu = flow.gpu ? std::optional{port} : std::nullopt,
                    .duration = flow.duration,
                    .message_bytes = flow.message_bytes,
-                   .flow_label = flow.label};
+                   .flow_label = flow.label,
+                   .one_route = flow.one_route};
   });
   next_flow_id_ += flows.size();
   const auto connected = take_step<ConnectedEnd, ConnectRequest>(

@@ -17,6 +17,7 @@ struct RigFlow {
   std::optional<std::uint32_t> message_bytes;
   std::uint32_t label = 0;
   Seconds duration{0.5};
+  bool one_route = false;
 };
 
 /// Drives a simulation's four steps by hand, with no schedule or diagnosis.
