@@ -142,9 +142,9 @@ struct ModuleSummary;  // record/physical.hpp
 struct RepairCheck;    // record/repair.hpp
 
 /// What was judged, which decides how the verdict is worded.
-enum class Subject { probe, local_check, optics, logs, history };
+enum class Subject { probe, local_check, optics, logs, history, switches };
 constexpr auto spellings(Subject) {
-  return std::array{"probe", "local", "optics", "logs", "history"};
+  return std::array{"probe", "local", "optics", "logs", "history", "switches"};
 }
 
 struct RunResult {

@@ -27,6 +27,7 @@ struct PortHistory {
 };
 
 struct EarlierFault;  // record/repair.hpp
+struct SwitchSweep;   // record/switch_sweep.hpp
 
 /// Everything known before the first node answers. With it, the record alone reproduces the verdict.
 struct RunHeader {
@@ -86,6 +87,7 @@ struct RunRecord {
   std::vector<SwitchLink> switch_links;  // of the map, or as read from the switches
   std::vector<TracedRoute> routes;
   std::vector<TakenSnapshot> snapshots;
+  std::vector<std::shared_ptr<const SwitchSweep>> switch_sweeps;  // one at the start pairs with the next
   std::vector<FlowSample> flows;
   std::vector<LostNode> lost_nodes;
   std::optional<RunEnd> end;  // absent while running, and where the first rank died

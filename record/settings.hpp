@@ -48,6 +48,7 @@ struct ProbeSettings {
   std::uint64_t seed = 1;
   DiscoverySettings discovery;
   bool skip_mlxlink = false;
+  bool switch_counters = false;
 };
 
 }  // namespace fabric_probe

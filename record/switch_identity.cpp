@@ -34,6 +34,17 @@ bool is_one_switch(std::span<SwitchPort* const> namesakes) {
   return ids.size() == 1 || id_per_port;
 }
 
+/// A managed switch describes itself as "MF0;HOST:MODEL/U1", and a chassis's chips as "MF0;HOST:MODEL/L20/U2".
+std::string comparable_switch_name(std::string_view name) {
+  const std::size_t colon = name.rfind(':');
+  const std::size_t slash = name.find('/', colon);
+  if (!name.starts_with("MF0;") || slash == std::string_view::npos) {
+    return to_lower(name);
+  }
+  const std::string_view chip = name.substr(slash);
+  return to_lower(name.substr(4, colon - 4)) + to_lower(chip == "/U1" ? "" : chip);
+}
+
 }  // namespace
 
 std::string guid_text(std::uint64_t guid) {
@@ -43,6 +54,39 @@ std::string guid_text(std::uint64_t guid) {
 std::string identified_switch(std::string_view name, std::string_view id) {
   const std::string_view shown = trim(name).empty() ? id : trim(name);
   return is_guid_id(id) || is_mac_id(id) ? fmt::format("{} [{}]", shown, id) : std::string(shown);
+}
+
+std::string identified_switch(const SwitchLinkEnd& end) {
+  return end.node_guid == 0 ? end.place.switch_name
+                            : identified_switch(identity_of(end.place.switch_name).name, guid_text(end.node_guid));
+}
+
+std::uint64_t guid_in_name(std::string_view switch_name) {
+  return parse_unsigned(identity_of(switch_name).id, 16).value_or(0);
+}
+
+void SwitchNames::add(const std::string& switch_name) {
+  const auto [name, id] = identity_of(switch_name);
+  if (!id.empty() && !by_id_.emplace(id, switch_name).second) {
+    return;
+  }
+  std::vector<std::string>& namesakes = by_name_[comparable_switch_name(name)];
+  if (namesakes.empty() || (namesakes.size() == 1 && namesakes.front() != switch_name)) {
+    namesakes.push_back(switch_name);
+  }
+}
+
+std::optional<std::string> SwitchNames::find(std::string_view switch_name) const {
+  const auto [name, id] = identity_of(switch_name);
+  if (const auto found = by_id_.find(std::string(id)); found != by_id_.end()) {
+    return found->second;
+  }
+  const auto found = by_name_.find(comparable_switch_name(name));
+  if (found == by_name_.end() || found->second.size() > 1) {
+    return std::nullopt;
+  }
+  const bool has_another_id = !id.empty() && !identity_of(found->second.front()).id.empty();
+  return has_another_id ? std::nullopt : std::optional(found->second.front());
 }
 
 SwitchIdentity identity_of(std::string_view switch_name) {

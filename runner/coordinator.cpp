@@ -12,6 +12,7 @@
 #include "runner/schedule/schedule.hpp"
 #include "support/input.hpp"
 #include "support/text.hpp"
+#include "topology/maps/switch_links.hpp"
 #include "topology/rails.hpp"
 
 namespace fabric_probe {
@@ -48,7 +49,7 @@ void check_asked_links(const RunRecord& record) {
 void discover_links(RoundRunner& runner, RunRecord& record, const FabricMap& map) {
   runner.discover();
   record.links = match_rails(record.nodes, map);
-  record.switch_links = map.switch_links;
+  record.switch_links = switch_links_of_job(map, record.links);
   if (!runner.stopped()) {
     check_asked_links(record);
   }

@@ -348,6 +348,7 @@ void describe(auto& field, Of<ProbeSettings>) {
   field("memory", &ProbeSettings::memory);
   field("only_links", &ProbeSettings::only_links);
   field("skip_mlxlink", &ProbeSettings::skip_mlxlink);
+  field("switch_counters", &ProbeSettings::switch_counters);
   field("seed", &ProbeSettings::seed);
   field("discovery", &ProbeSettings::discovery);
 }

@@ -9,6 +9,7 @@
 
 #include "record/journal.hpp"
 #include "record/stored/struct_reader.hpp"
+#include "record/stored/switch_sweep_fields.hpp"
 #include "support/input.hpp"
 #include "support/text.hpp"
 #include "support/text_decoder.hpp"
@@ -106,6 +107,8 @@ class JournalParser {
       take_counter_list(json);
     } else if (kind == "snapshot") {
       take_snapshot(json);
+    } else if (kind == "switch-sweep") {
+      record_.switch_sweeps.push_back(std::make_shared<const SwitchSweep>(reader_.read<SwitchSweep>(json)));
     } else if (kind == "lost-node") {
       const LostNode& lost = record_.lost_nodes.emplace_back(reader_.read<LostNode>(json));
       check_index(json, "node", lost.node, record_.nodes.size());

@@ -1,5 +1,6 @@
 #include "record/journal.hpp"
 #include "record/stored/struct_writer.hpp"
+#include "record/stored/switch_sweep_fields.hpp"
 #include "support/output_file.hpp"
 
 namespace fabric_probe {
@@ -59,7 +60,11 @@ struct JournalWriter::State {
       if constexpr (std::is_same_v<Entry, TakenSnapshot>) {
         append_counter_lists(entries[done].snapshot);
       }
-      append_line(kind, entries[done]);
+      if constexpr (stored::is_shared<Entry>) {
+        append_line(kind, *entries[done]);
+      } else {
+        append_line(kind, entries[done]);
+      }
     }
   }
 
@@ -71,6 +76,7 @@ struct JournalWriter::State {
   std::size_t switch_links_done = 0;
   std::size_t routes_done = 0;
   std::size_t snapshots_done = 0;
+  std::size_t switch_sweeps_done = 0;
   std::size_t flows_done = 0;
   std::size_t lost_nodes_done = 0;
   bool end_done = false;
@@ -97,6 +103,7 @@ void JournalWriter::catch_up(const RunRecord& record) {
   state.append_new("lost-node", record.lost_nodes, state.lost_nodes_done);
   state.append_new("snapshot", record.snapshots, state.snapshots_done);
   state.append_new("flow", record.flows, state.flows_done);
+  state.append_new("switch-sweep", record.switch_sweeps, state.switch_sweeps_done);
   if (record.end && !state.end_done) {
     state.append_line("end", *record.end);
     state.end_done = true;

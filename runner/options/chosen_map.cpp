@@ -7,6 +7,8 @@
 #include "record/switch_identity.hpp"
 #include "runner/console.hpp"
 #include "support/text.hpp"
+#include "topology/maps/joined_maps.hpp"
+#include "topology/maps/switch_links.hpp"
 #include "topology/maps/switch_ports.hpp"
 
 namespace fabric_probe {
@@ -16,24 +18,43 @@ bool names_a_map_file(const std::optional<GivenValue>& value) {
   return value && value->text != "none";
 }
 
+void warn_of_map(const MapFile& file, std::string_view warning) {
+  print_warning(fmt::format("the fabric map {} {}", file.name, warning));
+}
+
 }  // namespace
 
 std::optional<MapFile> read_chosen_map(const Configuration& configuration) {
   const auto& node_names = configuration.node_name_map;
-  if (!names_a_map_file(configuration.fabric_map)) {
-    if (names_a_map_file(node_names) && node_names->where.starts_with("--")) {
-      throw InputError(node_names->where, "renames the switches of a --fabric-map, and none is given");
+  std::optional<MapFile> joined;
+  std::size_t renamed = 0;
+  for (const GivenValue& given : configuration.fabric_maps) {
+    if (!names_a_map_file(given)) {
+      if (configuration.fabric_maps.size() > 1) {
+        throw InputError(given.where, "'none' cannot be joined with a map");
+      }
+      continue;
     }
-    return std::nullopt;
+    MapFile file = read_map_file(given.text);
+    renamed += names_a_map_file(node_names) ? read_node_names(node_names->text, file.map) : 0;
+    for (const std::string& warning : file.warnings) {
+      warn_of_map(file, warning);
+    }
+    if (!joined) {
+      joined = std::move(file);
+      continue;
+    }
+    if (const auto conflicts = join_map(joined->map, std::move(file.map)); !conflicts.empty()) {
+      warn_of_map(file, fmt::format("cables {} differently from {}, which stands", list_some(conflicts), joined->name));
+    }
+    joined->name += " with " + file.name;
   }
-  MapFile file = read_map_file(configuration.fabric_map->text);
-  if (names_a_map_file(node_names) && read_node_names(node_names->text, file.map) == 0) {
-    file.warnings.push_back(fmt::format("has no leaf switch that {} renames", node_names->text));
+  if (names_a_map_file(node_names) && joined && renamed == 0) {
+    warn_of_map(*joined, fmt::format("has no leaf switch that {} renames", node_names->text));
+  } else if (names_a_map_file(node_names) && !joined && node_names->where.starts_with("--")) {
+    throw InputError(node_names->where, "renames the switches of a --fabric-map, and none is given");
   }
-  for (const std::string& warning : file.warnings) {
-    print_warning(fmt::format("the fabric map {} {}", file.name, warning));
-  }
-  return file;
+  return joined;
 }
 
 bool check_map_fits(const RunRecord& record, const FabricMap& map, std::string_view map_name) {
@@ -64,8 +85,12 @@ bool check_map_fits(const RunRecord& record, const FabricMap& map, std::string_v
 }
 
 void apply_map(const MapFile& file, RunRecord& record) {
-  if (check_map_fits(record, file.map, file.name)) {
+  const bool fits = check_map_fits(record, file.map, file.name);
+  if (fits) {
     name_switch_ports(record.nodes, file.map, record.links);
+  }
+  if ((fits || file.map.cables.empty()) && !file.map.switch_links.empty()) {
+    record.switch_links = switch_links_of_job(file.map, record.links);
   }
 }
 

@@ -82,7 +82,8 @@ ConfigFile parse_config_file(std::string_view text, const std::filesystem::path&
       continue;
     }
     const ConfigEntry& entry = config.entries.emplace_back(parse_config_line(line, section, where));
-    if (const auto [first, is_new] = line_of_key.try_emplace({section, entry.key}, number); !is_new) {
+    if (const auto [first, is_new] = line_of_key.try_emplace({section, entry.key}, number);
+        !is_new && entry.key != "fabric-map") {  // maps are joined
       throw InputError(entry.value.where, fmt::format("already set on line {}", first->second));
     }
   }

@@ -80,8 +80,9 @@ constexpr auto setting_table = std::to_array<Setting>({
      [](Configuration& to, const GivenValue& value) { to.probe.discovery.sysfs_root = value.text; }},
     {"baseline", "FILE", "compare with this baseline in place of the default one; 'none' for no baseline",
      [](Configuration& to, const GivenValue& value) { to.baseline = value; }},
-    {"fabric-map", "FILE", "name switch ports from ibnetdiscover's output, a topology.conf or a CSV plan; or 'none'",
-     [](Configuration& to, const GivenValue& value) { to.fabric_map = value; }},
+    {"fabric-map", "FILE",
+     "name switch ports from ibnetdiscover, iblinkinfo, a Slurm topology or a cabling plan; repeatable; or 'none'",
+     [](Configuration& to, const GivenValue& value) { to.fabric_maps.push_back(value); }},
     {"node-name-map", "FILE", "rename the fabric map's switches by GUID, as ibnetdiscover would",
      [](Configuration& to, const GivenValue& value) { to.node_name_map = value; }},
     {"metrics", "FILE", "also write Prometheus metrics to this file, or to one for each profile in this folder",
@@ -148,9 +149,12 @@ void apply_file_then_flags(Configuration& to, const CommandLine& line, const Con
   for (const ConfigEntry& entry : file.entries) {
     apply_config_entry(to, entry, file.path.parent_path());
   }
+  if (line.has("fabric-map")) {
+    to.fabric_maps.clear();
+  }
   for (const Setting& setting : setting_table) {
-    if (const auto text = line.value(setting.name)) {
-      setting.apply(to, {fmt::format("--{}", setting.name), *text});
+    for (const std::string& text : line.values(setting.name)) {
+      setting.apply(to, {fmt::format("--{}", setting.name), text});
     }
   }
   to.probe.only_links = line.values("link");
@@ -200,7 +204,7 @@ Flag setting_flag(std::string_view name) {
   if (setting == setting_table.end()) {
     throw std::logic_error(fmt::format("no setting is named {}", name));
   }
-  return {std::string(name), std::string(setting->value_name), with_defaults(setting->help)};
+  return {std::string(name), std::string(setting->value_name), with_defaults(setting->help), name == "fabric-map"};
 }
 
 }  // namespace

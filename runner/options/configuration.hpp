@@ -18,8 +18,8 @@ struct Configuration {
   ProbeSettings probe;
   bool seed_chosen = false;
   Thresholds thresholds;
-  std::optional<GivenValue> baseline;    // a file, or "none"; absent where nobody named one
-  std::optional<GivenValue> fabric_map;  // likewise
+  std::optional<GivenValue> baseline;   // a file, or "none"; absent where nobody named one
+  std::vector<GivenValue> fabric_maps;  // files to join, or "none"
   std::optional<GivenValue> node_name_map;
   std::optional<std::filesystem::path> metrics;
 };

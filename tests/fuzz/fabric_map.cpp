@@ -1,5 +1,5 @@
 #include "tests/fuzz/fuzz.hpp"
-#include "topology/maps/map_file.hpp"
+#include "topology/maps/joined_maps.hpp"
 #include "topology/maps/switch_ports.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -8,6 +8,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (const auto file = unless_refused([&] { return parse_map_file(text, "fuzzed"); })) {
     for (const Cable& cable : listed_cables(file->map)) {
       require_that(!cable.far_end.switch_name.empty(), "every cable ends at a named switch");
+    }
+    FabricMap twice = file->map;
+    join_map(twice, file->map);
+    for (const SwitchLink& link : twice.switch_links) {
+      require_that(!link.id.empty(), "every switch link has an id");
     }
     const std::vector<NodeInventory> nodes{{.host = "n1", .ports = {{.device = "mlx5_0", .guid = 0x11}}},
                                            {.host = "n2:mlx5_0", .ports = {{}}}};

@@ -49,8 +49,12 @@ std::optional<MappedEnd> find_among(std::span<const Cable* const> cables, const 
       }
     }
   }
-  const auto far_end = common_far_end(of_port.empty() ? of_host : of_port);
-  return far_end ? std::optional(MappedEnd{*far_end, of_port.empty()}) : std::nullopt;
+  const std::vector<const Cable*>& found = of_port.empty() ? of_host : of_port;
+  const auto far_end = common_far_end(found);
+  if (!far_end) {
+    return std::nullopt;
+  }
+  return MappedEnd{*far_end, of_port.empty(), found.size() == 1 ? found.front()->labels : std::vector<PlanLabel>()};
 }
 
 }  // namespace
@@ -84,7 +88,7 @@ CableIndex::Cables CableIndex::cables_of(std::string_view host) const {
 
 std::optional<MappedEnd> CableIndex::find_by_guid(const PortInventory& port) const {
   if (const auto found = by_guid_.find(port.guid); found != by_guid_.end()) {
-    return MappedEnd{found->second->far_end};
+    return MappedEnd{.far_end = found->second->far_end, .labels = found->second->labels};
   }
   // A generated topology.conf calls a nameless host "H-" and its adapter's GUID. Before mlx5, ports count up from it.
   const auto port_offset = static_cast<std::uint64_t>(port.family == DriverFamily::mlx5 ? 0 : port.number);

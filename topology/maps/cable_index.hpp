@@ -16,6 +16,7 @@ namespace fabric_probe {
 struct MappedEnd {
   SwitchPort far_end;
   bool of_whole_host = false;  // the map places the host, and says nothing of this port
+  std::vector<PlanLabel> labels;
 };
 
 /// Finds a port in a map, which must outlive it.

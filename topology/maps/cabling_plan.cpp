@@ -2,12 +2,17 @@
 //
 //   host,device,port,switch,switch_port
 //   n1,mlx5_0,1,leaf1,13
+//
+// A row with a peer switch is a cable between two switches.
+//
+//   switch,switch_port,peer_switch,peer_port,address,peer_address
+//   leaf1,33,spine1,1,10.0.0.1,10.0.0.2
 
+#include <arpa/inet.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <map>
 #include <tuple>
 #include <utility>
@@ -16,11 +21,26 @@
 #include "support/text.hpp"
 #include "topology/maps/formats.hpp"
 #include "topology/maps/map_text.hpp"
+#include "topology/maps/plan_cells.hpp"
 
 namespace fabric_probe {
 namespace {
 
-enum class PlanColumn { link, host, device, adapter_port, guid, switch_name, switch_port, either_port };
+enum class PlanColumn {
+  link,
+  host,
+  device,
+  adapter_port,
+  guid,
+  switch_name,
+  switch_port,
+  peer_switch,
+  peer_port,
+  address,
+  peer_address,
+  gbps,
+  either_port
+};
 using PlanHeader = std::map<PlanColumn, std::size_t>;
 
 std::optional<PlanColumn> plan_column_titled(std::string_view title) {
@@ -32,10 +52,14 @@ std::optional<PlanColumn> plan_column_titled(std::string_view title) {
       {PlanColumn::guid, " guid portguid hcaguid hcaportguid "},
       {PlanColumn::switch_name, " switch switchname leaf leafname leafswitch tor "},
       {PlanColumn::switch_port, " switchport leafport torport switchinterface "},
+      {PlanColumn::peer_switch, " peerswitch peerswitchname remoteswitch neighborswitch neighbourswitch "},
+      {PlanColumn::peer_port, " peerport peerswitchport remoteport neighborport neighbourport "},
+      {PlanColumn::address, " address switchaddress ip ipaddress "},
+      {PlanColumn::peer_address, " peeraddress peerip peeripaddress remoteaddress "},
+      {PlanColumn::gbps, " gbps "},
       {PlanColumn::either_port, " port portnumber "},
   });
-  std::string letters = to_lower(title);
-  std::erase_if(letters, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+  const std::string letters = title_letters(title);
   const auto* const found = std::ranges::find_if(
       titles, [&](const auto& entry) { return entry.second.find(" " + letters + " ") != std::string_view::npos; });
   return found == titles.end() ? std::nullopt : std::optional(found->first);
@@ -52,11 +76,16 @@ std::optional<PlanHeader> plan_header_in(const std::vector<std::string>& cells) 
     }
   }
   const auto has = [&](PlanColumn column) { return header.contains(column); };
-  if (!has(PlanColumn::switch_name) || !(has(PlanColumn::host) || has(PlanColumn::link) || has(PlanColumn::guid))) {
+  if (!has(PlanColumn::switch_name) ||
+      !(has(PlanColumn::host) || has(PlanColumn::link) || has(PlanColumn::guid) || has(PlanColumn::peer_switch))) {
     return std::nullopt;
   }
   // A bare "port" belongs to what it follows, unless that end has a port already.
   for (const std::size_t index : bare_ports) {
+    if (has(PlanColumn::peer_switch) && index == header[PlanColumn::peer_switch] + 1 &&
+        header.emplace(PlanColumn::peer_port, index).second) {
+      continue;
+    }
     const std::size_t switch_index = header[PlanColumn::switch_name];
     const bool follows_switch =
         index > switch_index && std::ranges::none_of(header, [&](const auto& other) {
@@ -68,31 +97,55 @@ std::optional<PlanHeader> plan_header_in(const std::vector<std::string>& cells) 
   return header;
 }
 
-/// "13", "p13", or "13.0" from a spreadsheet.
-std::optional<int> plan_port_number(std::string_view text) {
-  text.remove_prefix(text.starts_with('p') || text.starts_with('P') ? 1 : 0);
-  const std::size_t mark = text.find_first_of(".,");
-  const bool is_whole =
-      mark == std::string_view::npos || text.find_first_not_of('0', mark + 1) == std::string_view::npos;
-  const auto number = is_whole ? parse_unsigned(text.substr(0, mark)) : std::nullopt;
-  return number && *number <= 65535 ? std::optional(static_cast<int>(*number)) : std::nullopt;
+/// As inet_ntop prints it, which is how a trace gives a router's. A prefix length may follow it.
+std::optional<std::string> plain_address(std::string_view text) {
+  const std::string address(text.substr(0, text.find('/')));
+  const int family = address.find(':') == std::string::npos ? AF_INET : AF_INET6;
+  in6_addr binary{};
+  std::array<char, INET6_ADDRSTRLEN> printed{};
+  const bool is_valid = inet_pton(family, address.c_str(), &binary) == 1 &&
+                        inet_ntop(family, &binary, printed.data(), printed.size()) != nullptr;
+  return is_valid ? std::optional<std::string>(printed.data()) : std::nullopt;
+}
+
+bool is_filled_cell(std::string_view cell) {
+  return !cell.empty() && cell != "-";
 }
 
 class PlanRow {
  public:
-  PlanRow(const CsvRows& rows, const PlanHeader& header, std::string_view file_name)
-      : rows_(rows), header_(header), file_name_(file_name) {}
+  PlanRow(const CsvRows& rows, const PlanHeader& header, std::span<const std::string> titles,
+          std::string_view file_name)
+      : rows_(rows), header_(header), titles_(titles), file_name_(file_name) {}
 
   InputError error(std::string_view cause) const { return {file_name_, rows_.line(), cause}; }
 
+  /// A mixed plan's host rows may stop short of the peer's columns.
+  bool is_switch_link() const {
+    const auto column = header_.find(PlanColumn::peer_switch);
+    const bool is_host_row = header_.begin()->first < PlanColumn::switch_name && column != header_.end() &&
+                             column->second >= rows_.cells().size();
+    return !is_host_row && is_filled_cell(cell(PlanColumn::peer_switch));
+  }
+
+  SwitchLink switch_link() const {
+    if (is_filled_cell(cell(PlanColumn::host)) || is_filled_cell(cell(PlanColumn::guid))) {
+      throw error("this row has both a host and a peer switch, and a cable has only two ends");
+    }
+    const auto gbps = parse_number(cell(PlanColumn::gbps));
+    return {.one_end = switch_end(PlanColumn::switch_name, PlanColumn::switch_port, PlanColumn::address),
+            .other_end = switch_end(PlanColumn::peer_switch, PlanColumn::peer_port, PlanColumn::peer_address),
+            .rate = gbps > 0 && gbps < highest_planned_gbps ? std::optional(Gbps{*gbps}) : std::nullopt,
+            .labels = labels(PlanColumn::gbps)};
+  }
+
   /// Absent for a port that the plan leaves uncabled.
   std::optional<Cable> cable() const {
-    Cable cable{.far_end = {std::string(cell(PlanColumn::switch_name))}};
-    if (cable.far_end.switch_name.empty() || cable.far_end.switch_name == "-") {
+    if (!is_filled_cell(cell(PlanColumn::switch_name)) || header_.begin()->first >= PlanColumn::switch_name) {
       return std::nullopt;
     }
-    cable.far_end.port = plan_port_number(cell(PlanColumn::switch_port));
-    cable.far_end.port_name = cable.far_end.port ? "" : cell(PlanColumn::switch_port);
+    Cable cable{.far_end = plan_place(cell(PlanColumn::switch_name), cell(PlanColumn::switch_port)),
+                .labels = labels(PlanColumn::switch_port)};
     read_adapter(cable);
     if (const std::string_view guid = cell(PlanColumn::guid); !guid.empty()) {
       cable.port_guid = parse_map_guid(guid).value_or(0);
@@ -107,6 +160,29 @@ class PlanRow {
   }
 
  private:
+  static constexpr double highest_planned_gbps = 1e5;
+
+  std::vector<PlanLabel> labels(PlanColumn last_column_in_use) const {
+    std::set<std::size_t> known;
+    for (const auto& [column, index] : header_) {
+      if (column <= last_column_in_use) {
+        known.insert(index);
+      }
+    }
+    return plan_labels(titles_, rows_.cells(), known);
+  }
+
+  SwitchLinkEnd switch_end(PlanColumn name, PlanColumn port, PlanColumn address) const {
+    if (!is_filled_cell(cell(name)) || !is_filled_cell(cell(port))) {
+      throw error("a cable between switches needs switch, switch_port, peer_switch and peer_port");
+    }
+    const auto plain = is_filled_cell(cell(address)) ? plain_address(cell(address)) : "";
+    if (!plain) {
+      throw error(fmt::format("'{}' is not an IP address", cell(address)));
+    }
+    return {plan_place(cell(name), cell(port)), *plain};
+  }
+
   std::string_view cell(PlanColumn column) const {
     const auto found = header_.find(column);
     if (found == header_.end()) {
@@ -148,22 +224,16 @@ class PlanRow {
 
   const CsvRows& rows_;
   const PlanHeader& header_;
+  std::span<const std::string> titles_;
   std::string_view file_name_;
 };
-
-/// Blank rows, comments, and titles or footers of one cell.
-bool is_plan_remark(const std::vector<std::string>& cells) {
-  return cells.empty() || cells.front().starts_with('#') ||
-         std::ranges::count_if(cells, [](const std::string& cell) { return !cell.empty(); }) < 2;
-}
 
 }  // namespace
 
 std::optional<char> cabling_plan_separator(std::string_view line) {
-  constexpr std::size_t longest_header = 4096;
   for (const char separator : {',', ';', '\t', '|', ' '}) {
     // Any comment can hold the words "host" and "switch".
-    if (line.size() > longest_header || (separator == ' ' && line.starts_with('#'))) {
+    if (line.size() > longest_plan_header || (separator == ' ' && line.starts_with('#'))) {
       break;
     }
     if (CsvRows rows(line, separator); rows.next()) {
@@ -179,6 +249,7 @@ std::optional<char> cabling_plan_separator(std::string_view line) {
 void read_cabling_plan(std::string_view text, char separator, MapFile& file) {
   std::optional<PlanHeader> header;
   std::vector<std::string> titles;
+  PlannedSwitchLinks switch_links;
   std::map<std::tuple<std::uint64_t, std::string, std::string, int>, std::pair<std::string, std::size_t>> seen;
   const auto unterminated_line = text.ends_with('\n') ? 0 : std::ranges::count(text, '\n') + 1;
   for (CsvRows rows(text, separator); rows.next();) {
@@ -187,12 +258,19 @@ void read_cabling_plan(std::string_view text, char separator, MapFile& file) {
       titles = rows.cells();
       continue;
     }
-    const PlanRow row(rows, *header, file.name);
+    const PlanRow row(rows, *header, titles, file.name);
     if (std::cmp_equal(rows.line(), unterminated_line) && rows.cells().size() < titles.size() &&
         !rows.cells().empty() && !rows.cells().front().empty() && !rows.cells().front().starts_with('#')) {
       throw row.error("the plan is truncated: it ends inside a row; save the whole of it again");
     }
-    auto cable = is_plan_remark(rows.cells()) || rows.cells() == titles ? std::nullopt : row.cable();
+    if (is_plan_remark(rows.cells()) || rows.cells() == titles) {
+      continue;
+    }
+    if (row.is_switch_link()) {
+      switch_links.add(row.switch_link());
+      continue;
+    }
+    auto cable = row.cable();
     if (!cable) {
       continue;
     }
@@ -207,6 +285,7 @@ void read_cabling_plan(std::string_view text, char separator, MapFile& file) {
                                   cable->device.empty() ? "; tell a host's ports apart with a device column" : ""));
     }
   }
+  file.map.switch_links = switch_links.take();
 }
 
 }  // namespace fabric_probe

@@ -5,8 +5,10 @@
 #include "record/switch_identity.hpp"
 #include "support/text.hpp"
 #include "topology/maps/formats.hpp"
+#include "topology/maps/link_info.hpp"
 #include "topology/maps/lldp_json.hpp"
 #include "topology/maps/map_text.hpp"
+#include "topology/maps/switch_links.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -32,15 +34,26 @@ void read_by_content(std::string_view text, MapFile& file) {
     if (is_slurm_topology_line(line)) {
       return read_slurm_topology(text, file);
     }
+    if (is_link_info_line(line)) {
+      file.map = map_of_sweep(parse_link_info(text, file.name));
+      return;
+    }
+    if (is_dot_opening(line)) {
+      return read_dot_plan(text, line, file);
+    }
+    if (const auto separator = ndt_plan_separator(line)) {
+      return read_ndt_plan(text, *separator, file);
+    }
     if (const auto separator = cabling_plan_separator(line)) {
       return read_cabling_plan(text, *separator, file);
     }
   }
-  throw InputError(file.name, trim(text).empty()
-                                  ? "is empty, where a fabric map was expected"
-                                  : "is not a fabric map that can be read: give the output of ibnetdiscover (plain or "
-                                    "-p), Slurm's topology.conf, or a CSV file with the columns "
-                                    "host,device,switch,switch_port");
+  throw InputError(file.name,
+                   trim(text).empty()
+                       ? "is empty, where a fabric map was expected"
+                       : "is not a fabric map that can be read: give the output of ibnetdiscover or "
+                         "iblinkinfo, Slurm's topology.conf, UFM's NDT, a topology.dot, or a CSV file with the columns "
+                         "host,device,switch,switch_port or switch,switch_port,peer_switch,peer_port");
 }
 
 }  // namespace
@@ -48,8 +61,13 @@ void read_by_content(std::string_view text, MapFile& file) {
 MapFile parse_map_file(std::string_view text, std::string_view file_name) {
   MapFile file{.name = std::string(file_name)};
   read_by_content(text, file);
-  if (file.map.cables.empty()) {
+  name_switch_links(file.map);
+  if (file.map.cables.empty() && file.map.switch_links.empty()) {
     file.warnings.emplace_back("lists no cabled adapter port");
+  }
+  // lldpd lists a port's neighbour again for each of its VLANs.
+  if (const auto doubled = doubly_cabled_ports(file.map); !doubled.empty() && !trim(text).starts_with('{')) {
+    file.warnings.push_back("has more than one cable on " + list_some(doubled));
   }
   return file;
 }
@@ -84,6 +102,15 @@ std::size_t apply_node_names(std::string_view text, std::string_view file_name, 
       ++renamed;
     }
   }
+  for (SwitchLink& link : map.switch_links) {
+    for (SwitchLinkEnd* end : {&link.one_end, &link.other_end}) {
+      if (const auto found = names.find(guid_text(end->node_guid)); found != names.end() && end->node_guid != 0) {
+        end->place.switch_name = identified_switch(found->second, found->first);
+        ++renamed;
+      }
+    }
+  }
+  name_switch_links(map);
   return renamed;
 }
 

@@ -9,15 +9,16 @@
 
 namespace fabric_probe {
 
-/// Switch names carry their ids, as record/switch_identity.hpp describes.
+/// The cables' switch names carry their ids, as record/switch_identity.hpp describes. Switch links have their final
+/// names.
 struct MapFile {
   std::string name;
   FabricMap map;
   std::vector<std::string> warnings;
 };
 
-/// ibnetdiscover's output in either layout, Slurm's topology.conf, a CSV cabling plan or lldpd's JSON, told apart by
-/// content. Both throw InputError.
+/// The output of ibnetdiscover or iblinkinfo, Slurm's topology, a cabling plan (CSV, NDT or DOT) or lldpd's JSON, told
+/// apart by content. Both throw InputError.
 MapFile read_map_file(const std::filesystem::path& file);
 MapFile parse_map_file(std::string_view text, std::string_view file_name);
 

@@ -67,6 +67,14 @@ bool reaches_link_speed(std::string_view comment) {
   return tail.find("DR") != std::string_view::npos || tail.find("???") != std::string_view::npos;
 }
 
+std::optional<Gbps> link_rate_in(std::string_view comment) {
+  std::optional<Gbps> rate;
+  for (LineScanner words(comment.substr(comment.rfind('"') + 1)); !rate && !words.rest().empty();) {
+    rate = discovered_rate(words.word());
+  }
+  return rate;
+}
+
 class NodeRecordReader {
  public:
   NodeRecordReader(std::string_view text, std::string_view file_name) : lines_(text, file_name) {}
@@ -76,7 +84,7 @@ class NodeRecordReader {
       read_line();
     }
     check_last_record();
-    file.map.cables = cables_.cables();
+    file.map = cables_.map();
     const auto unrecorded = static_cast<std::size_t>(
         std::ranges::count_if(mentioned_, [&](std::uint64_t node) { return !recorded_.contains(node); }));
     if (unrecorded > 0) {
@@ -126,7 +134,7 @@ class NodeRecordReader {
     }
     had_speeds_ = reaches_link_speed(comment);
     cables_.describe(far_end->node_guid, description_in(comment));
-    cables_.connect(near_end, *far_end);
+    cables_.connect(near_end, *far_end, link_rate_in(comment));
     listed_ports_.insert(near_end.port);
     mentioned_.insert(far_end->node_guid);
     mentioned_ports_.emplace_back(far_end->node_guid, far_end->port);

@@ -49,6 +49,7 @@ std::optional<std::pair<std::string_view, std::string_view>> reported_names(std:
 bool read_reported_port(std::string_view line, DiscoveredCables& cables) {
   LineScanner scanner(line);
   const auto near_end = take_reported_port(scanner);
+  const auto rate = discovered_rate(scanner.rest());
   const std::string_view width = scanner.word();
   if (width.ends_with('x') || width.ends_with('X') || width == "??") {
     scanner.word();  // the speed, which some versions join to the width
@@ -67,7 +68,7 @@ bool read_reported_port(std::string_view line, DiscoveredCables& cables) {
   }
   cables.describe(near_end->node_guid, names->first);
   cables.describe(far_end->node_guid, names->second);
-  cables.connect(*near_end, *far_end);
+  cables.connect(*near_end, *far_end, rate);
   return true;
 }
 
@@ -87,7 +88,7 @@ void read_ports_report(std::string_view text, MapFile& file) {
       throw lines.unreadable("a port's line");
     }
   }
-  file.map.cables = cables.cables();
+  file.map = cables.map();
 }
 
 }  // namespace fabric_probe

@@ -81,7 +81,9 @@ class SlurmTopologyReader {
     while (lines_.next()) {
       if (is_slurm_topology_line(lines_.text())) {
         add_group(take_slurm_settings(lines_));
-      } else if (lines_.stops_inside({"switchname", "blockname"})) {
+      } else if (to_lower(lines_.text()).starts_with("aggregatedblock=")) {
+        continue;  // scontrol's sum of the blocks that it has listed
+      } else if (lines_.stops_inside({"switchname", "blockname", "aggregatedblock"})) {
         throw lines_.truncated("a line");
       } else if (to_lower(LineScanner(lines_.text()).word()) == "include") {
         file.warnings.push_back(fmt::format("the Include on line {} is not followed", lines_.number()));

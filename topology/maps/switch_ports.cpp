@@ -80,6 +80,7 @@ void name_switch_ports(std::span<const NodeInventory> nodes, const FabricMap& ma
     if (mapped && port.neighbour) {
       aliases.note_same_cable(*port.neighbour, mapped->far_end);
     }
+    link.labels = mapped ? std::move(mapped->labels) : std::vector<PlanLabel>();
     link.switch_port = mapped ? std::optional(std::move(mapped->far_end)) : std::nullopt;
   }
   for (Link& link : links) {
