@@ -23,6 +23,15 @@ class LabError(Exception):
 
 
 @dataclass(frozen=True)
+class End:
+    """One end of a cable between switches, as the map and a finding give it."""
+
+    switch: str
+    port: str
+    address: str
+
+
+@dataclass(frozen=True)
 class Shape:
     nodes: int
     rails: int
@@ -44,6 +53,17 @@ class Shape:
     def uplinks(self) -> list[str]:
         per_leaf = self.spines * self.cables
         return [f"leaf{leaf}/{uplink}" for leaf in range(self.leaves * self.rails) for uplink in range(per_leaf)]
+
+    def ends_of(self, uplink: str, direction: str) -> tuple["End", "End"]:
+        """The two ends of an uplink such as leaf0/2. The one that sends in that direction is first."""
+        leaf, number = map(int, uplink.removeprefix("leaf").split("/"))
+        lower = End(f"leaf{leaf}", f"uplink{number}", f"10.78.{leaf}.{4 * number + 1}")
+        upper = End(f"spine{number // self.cables}", f"leaf{leaf}u{number}", f"10.78.{leaf}.{4 * number + 2}")
+        return (upper, lower) if direction == "rx" else (lower, upper)
+
+    def loopback_of(self, switch: str) -> str:
+        """What it answers from after `fault unnumbered`."""
+        return f"10.79.{int(switch.startswith('spine'))}.{int(switch.lstrip('leafspin')) + 1}"
 
     def up_options(self) -> list[object]:
         options: list[object] = ["--nodes", self.nodes, "--rails", self.rails, "--rate", f"{self.rate_mbit}mbit"]

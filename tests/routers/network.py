@@ -133,9 +133,8 @@ class Network:
     def cable(self, subnet: int, first: Namespace, first_port: str, second: Namespace, second_port: str) -> None:
         """Neighbours are set by hand, so that no first packet waits for them."""
         macs = [f"02:00:00:00:{subnet:02x}:0{end}" for end in (1, 2)]
-        first.commands.append(
-            f"link add {first_port} address {macs[0]} type veth peer {second_port} address {macs[1]} netns {second.path}"
-        )
+        peer = f"peer {second_port} address {macs[1]} netns {second.path}"
+        first.commands.append(f"link add {first_port} address {macs[0]} type veth {peer}")
         for end, (namespace, port) in enumerate(((first, first_port), (second, second_port))):
             namespace.commands += [
                 f"address add {self.address(subnet, 1 + end)}/{64 if self.ipv6 else 24} dev {port}",

@@ -5,7 +5,7 @@ declare -A fault_arguments=(
   [loss]="CABLE DIRECTION SHARE" [slow]="CABLE DIRECTION SHARE" [slow-rail]="RAIL SHARE" [slow-all]="SHARE"
   [down]="CABLE" [flap]="CABLE [SECONDS]" [blackhole]="CABLE [DIRECTION]" [mtu]="CABLE [BYTES]" [aer]="LINK [COUNT]"
   [kill]="NODE [SIGNAL]" [freeze]="NODE" [thaw]="NODE" [memlock]="NODE [BYTES]" [rename]="LINK NAME"
-  [missing]="LINK" [full-disk]="NODE"
+  [missing]="LINK" [full-disk]="NODE" [silent-routers]="[all|spines]" [unnumbered]=""
 )
 
 # Only nodes that were changed inside are visited by heal, which keeps it quick.
@@ -128,7 +128,7 @@ lab_fault() {
   ((${#arguments[@]} >= ${#required[@]} && ${#arguments[@]} <= ${#expected[@]})) ||
     usage_error "usage: ./dev lab fault $kind ${fault_arguments[$kind]}"
   require_lab
-  case ${expected[0]} in
+  case ${expected[0]-} in
     CABLE) parse_cable "$2" && arguments=("${@:3}") ;;
     LINK) parse_link "$2" && arguments=("${@:3}") ;;
     NODE) parse_node "$2" && arguments=("${@:3}") ;;

@@ -84,13 +84,15 @@ reset_network() {
 }
 
 lab_map() {
-  local index rail
+  local index rail peer_columns='' no_peer=''
   (($# == 0)) || usage_error "./dev lab map takes no arguments; it prints the map"
   require_lab
-  echo host,device,port,switch,switch_port
+  ((spines == 0)) || { peer_columns=,peer_switch,peer_port,address,peer_address && no_peer=,,,,; }
+  echo "host,device,port,switch,switch_port$peer_columns"
   for ((index = 0; index < nodes; index++)); do
     for ((rail = 0; rail < rails; rail++)); do
-      echo "n$index,rxe$rail,1,leaf$(leaf_of "$index" "$rail"),$(switch_port_of "$index")"
+      echo "n$index,rxe$rail,1,leaf$(leaf_of "$index" "$rail"),$(switch_port_of "$index")$no_peer"
     done
   done
+  list_switch_links
 }

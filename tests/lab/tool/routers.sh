@@ -29,6 +29,17 @@ host_subnet() { echo "10.77.$(($1 + 1)).0/24"; }
 leaf_address() { echo "10.78.$1.$(($2 * 4 + 1))"; }
 spine_address() { echo "10.78.$1.$(($2 * 4 + 2))"; }
 
+# The rows of the cabling plan. Ports have the names of their interfaces, which is what RFC 5837 would give.
+list_switch_links() {
+  local leaf uplink ends
+  for ((leaf = 0; leaf < leaves * rails; leaf++)); do
+    for ((uplink = 0; uplink < spines * cables; uplink++)); do
+      ends=leaf$leaf,uplink$uplink,spine$((uplink / cables)),leaf${leaf}u$uplink
+      echo ",,,$ends,$(leaf_address "$leaf" "$uplink"),$(spine_address "$leaf" "$uplink")"
+    done
+  done
+}
+
 # create_router NAME HASH_FIELDS
 create_router() {
   create_namespace "$(router_namespace "$1")"
@@ -122,8 +133,45 @@ set_uplink_carrier() {
   update_routes
 }
 
+# change_trace_answers ROUTER RULE: applies an nftables rule to the router's own "time exceeded" messages.
+change_trace_answers() {
+  touch "$state_dir/$1.answers"
+  ip netns exec "$(router_namespace "$1")" nft -f - <<EOF
+add table ip answers
+add chain ip answers output { type filter hook output priority 0; }
+add rule ip answers output icmp type time-exceeded $2
+EOF
+}
+
+require_routers() { ((spines > 0)) || usage_error "a lab has routers only when brought up with --leaves"; }
+
+fault_silent_routers() {
+  local index
+  [[ ${1-all} =~ ^(all|spines)$ ]] || usage_error "'$1' is neither all nor spines"
+  require_routers
+  for ((index = 0; index < spines; index++)); do change_trace_answers "spine$index" drop; done
+  [[ ${1-all} == all ]] || return 0
+  for ((index = 0; index < leaves * rails; index++)); do change_trace_answers "leaf$index" drop; done
+}
+
+fault_unnumbered() {
+  local index from_uplink='ip saddr 10.78.0.0/16'
+  require_routers
+  for ((index = 0; index < spines; index++)); do
+    change_trace_answers "spine$index" "$from_uplink ip saddr set 10.79.1.$((index + 1))"
+  done
+  for ((index = 0; index < leaves * rails; index++)); do
+    change_trace_answers "leaf$index" "$from_uplink ip saddr set 10.79.0.$((index + 1))"
+  done
+}
+
 heal_uplinks() {
-  local port
+  local port path
+  for path in "$state_dir"/*.answers; do
+    [[ -e $path ]] || continue
+    ip netns exec "$(router_namespace "$(basename "$path" .answers)")" nft delete table ip answers
+    rm "$path"
+  done
   for port in $(all_uplinks); do
     [[ ! -e $state_dir/$port.down ]] || set_uplink_carrier "$port" on
   done
