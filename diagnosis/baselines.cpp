@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "diagnosis/capacity/leaf_loads.hpp"
 #include "record/counter_table.hpp"
 #include "support/input.hpp"
 #include "support/statistics.hpp"
@@ -292,6 +293,7 @@ Baseline approve_runs(std::span<const JudgedRun> runs, bool force, UtcTime now) 
     loaded_share.add(run.result.loaded_share);
   }
   baseline.loaded_share = loaded_share.median();
+  approve_uplink_rates(runs, baseline);
   return baseline;
 }
 

@@ -5,6 +5,7 @@
 
 #include "diagnosis/absorption.hpp"
 #include "diagnosis/audits/audits.hpp"
+#include "diagnosis/capacity/uplink_capacity.hpp"
 #include "diagnosis/describe.hpp"
 #include "diagnosis/far_end_evidence.hpp"
 #include "diagnosis/link_figures.hpp"
@@ -78,7 +79,8 @@ Verdict verdict_of(const RunResult& result) {
 
 RunResult diagnose(const RunRecord& record) {
   Inquiry inquiry(record);
-  const FlowDiagnosis flows = examine(inquiry);
+  FlowDiagnosis flows = examine(inquiry);
+  judge_uplink_capacity(inquiry, flows);
   describe_flows(inquiry, flows);
   for (Blame& blame : inquiry.blames) {
     name_culprits(inquiry, blame);

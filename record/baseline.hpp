@@ -35,6 +35,7 @@ struct BaselineLink {
   std::optional<Gbps> rx;
   std::optional<Micros> latency_p50;
   std::vector<BaselineGpu> gpus;
+  std::optional<Gbps> leaf_uplinks;  // what its leaf's uplinks carried together
 };
 
 /// Runs that a person approved as known-good. Nothing else ever changes it.

@@ -33,8 +33,9 @@ struct Thresholds {
   double decay_share = 0.02;
   double retries_per_s = 1;
 
-  std::optional<Gbps> expected_rate;  // --expect-gbps
-  std::optional<int> expected_ports;  // active rail ports on each node
+  std::optional<Gbps> expected_rate;                // --expect-gbps
+  std::optional<int> expected_ports;                // active rail ports on each node
+  std::optional<double> expected_oversubscription;  // what a leaf's host ports can carry, over what its uplinks can
 };
 
 /// A key of the config file's [thresholds] section and of the stored form.

@@ -359,6 +359,7 @@ void describe(auto& field, Of<Thresholds>) {
   }
   field("expect-gbps", &Thresholds::expected_rate);
   field("expect-ports", &Thresholds::expected_ports);
+  field("expect-oversubscription", &Thresholds::expected_oversubscription);
 }
 
 void describe(auto& field, Of<BaselineGpu>) {
@@ -383,6 +384,7 @@ void describe(auto& field, Of<BaselineLink>) {
   field("rx_gbps", &BaselineLink::rx);
   field("latency_p50_us", &BaselineLink::latency_p50);
   field("gpus", &BaselineLink::gpus);
+  field("leaf_uplinks_gbps", &BaselineLink::leaf_uplinks);
 }
 
 void describe(auto& field, Of<Baseline>) {

@@ -29,8 +29,8 @@ CommandSyntax report_syntax() {
           "  fabric-probe report runs/monday --baseline accepted.json\n"
           "  fabric-probe report --pairs ib_write_bw.csv --expect-gbps 400\n"
           "  fabric-probe report --pairs nccl-tests-logs/"};
-  syntax.add_flags({output_flags(), setting_flags({"config", "baseline", "expect-gbps", "expect-ports", "fabric-map",
-                                                   "node-name-map"})});
+  syntax.add_flags({output_flags(), setting_flags({"config", "baseline", "expect-gbps", "expect-ports",
+                                                   "expect-oversubscription", "fabric-map", "node-name-map"})});
   return syntax;
 }
 

@@ -91,6 +91,10 @@ constexpr auto setting_table = std::to_array<Setting>({
      }},
     {"expect-gbps", "N", "the rate in Gb/s that every link should have",
      [](Configuration& to, const GivenValue& value) { to.thresholds.expected_rate = Gbps{value.number(1e-6, 1e5)}; }},
+    {"expect-oversubscription", "N", "a leaf's uplinks should carry 1/N of what its host ports can; needs a fabric map",
+     [](Configuration& to, const GivenValue& value) {
+       to.thresholds.expected_oversubscription = value.number(1, 1024);
+     }},
     {"expect-ports", "N", "the number of active rail ports that every node should have",
      [](Configuration& to, const GivenValue& value) {
        to.thresholds.expected_ports = static_cast<int>(value.whole_number(1, 1024));

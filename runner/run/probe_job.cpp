@@ -94,9 +94,11 @@ CommandSyntax probe_syntax() {
           "  mpirun --timeout 2000 --hostfile hosts fabric-probe --per-link --profile nightly --out runs/monday\n"
           "  fabric-probe --per-link --simulate scenario.json --format json"};
   syntax.add_flags(
-      {output_flags(), setting_flags({"profile", "link", "hca", "memory", "deadline", "duration", "size", "qps",
-                                      "depth", "seed", "config", "baseline", "expect-gbps", "expect-ports",
-                                      "fabric-map", "node-name-map", "metrics", "mlxlink", "sysfs"})});
+      {output_flags(),
+       setting_flags({"profile",    "link",          "hca",         "memory",       "deadline",
+                      "duration",   "size",          "qps",         "depth",        "seed",
+                      "config",     "baseline",      "expect-gbps", "expect-ports", "expect-oversubscription",
+                      "fabric-map", "node-name-map", "metrics",     "mlxlink",      "sysfs"})});
   return syntax;
 }
 
