@@ -2,6 +2,8 @@
 
 #include <exception>
 
+#include "support/error_text.hpp"
+
 namespace fabric_probe {
 namespace {
 
@@ -23,7 +25,7 @@ Reply serve(Node& node, const Request& request) {
   try {
     return std::visit(StepCaller{node}, request);
   } catch (const std::exception& error) {
-    return NodeError{error.what()};
+    return NodeError{error_text(error)};
   }
 }
 

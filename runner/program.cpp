@@ -12,6 +12,7 @@
 #include "runner/mpi/ranks.hpp"
 #include "runner/options/values.hpp"
 #include "runner/version.hpp"
+#include "support/error_text.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -105,7 +106,7 @@ ExitCode run_program(Arguments arguments) {
     print_error(error.what());
     return ExitCode::usage;
   } catch (const std::exception& error) {
-    print_error(error.what());
+    print_error(error_text(error));
     return ExitCode::incomplete;
   }
 }

@@ -12,6 +12,7 @@
 #include "runner/run/conduct.hpp"
 #include "runner/run/last_record.hpp"
 #include "runner/run/watchdog.hpp"
+#include "support/error_text.hpp"
 #include "support/input.hpp"
 #include "support/text.hpp"
 
@@ -99,7 +100,7 @@ class FirstRank {
     } catch (const InputError&) {
       throw;
     } catch (const std::exception& error) {
-      print_error(fmt::format("the probe stopped early: {}", error.what()));
+      print_error(fmt::format("the probe stopped early: {}", error_text(error)));
       return last_record_.ended(Ending::interrupted);
     }
   }

@@ -7,14 +7,12 @@
 #include "runner/run/clock.hpp"
 #include "runner/run/earlier_faults.hpp"
 #include "runner/run/saved_runs.hpp"
+#include "runner/run/stale_result.hpp"
 
 namespace fabric_probe {
 namespace {
 
 void check_probe_settings(const ProbeSettings& settings, bool simulated) {
-  if (settings.profile == Profile::soak && settings.only_links.empty()) {
-    throw InputError("--profile soak", "needs --link, the link to keep under load");
-  }
   if (settings.flow_duration >= settings.deadline) {
     throw InputError("--duration", fmt::format("a flow of {:g} s does not fit in the --deadline of {:g} s",
                                                settings.flow_duration.count(), settings.deadline.count()));
@@ -57,20 +55,6 @@ void read_probe_inputs(ProbeJob& job, const CommandLine& line) {
   // The config file's is for the real fabric, whose metrics a simulation must not replace.
   if (configuration.metrics && (header.source == Source::measured || line.has("metrics"))) {
     job.metrics_file = configuration.metrics;
-  }
-}
-
-/// A gate reads result.json, and must not find the last run's there even when this one never starts.
-void remove_stale_result(const std::filesystem::path& out) {
-  std::error_code unreachable;
-  try {
-    if (const auto folder = exists(out / result_name, unreachable) ? RunFolder::claim(out) : std::nullopt) {
-      for (const char* name : {result_name, page_name, metrics_name}) {
-        std::filesystem::remove(out / name, unreachable);
-      }
-    }
-  } catch (const std::system_error&) {
-    return;  // the keeper will say so
   }
 }
 

@@ -46,7 +46,6 @@ TEST_F(Commands, EveryCommandHasHelpWithExamplesThatCannotHang) {
 TEST_F(Commands, BadUsageIsOneLineThatNamesTheCause) {
   expect_refusal({"reprot"}, "did you mean 'report'?");
   expect_refusal({"--simulate", "scenario.json"}, "--per-link: is needed");
-  expect_refusal(simulating() + Words{"--profile", "soak"}, "needs --link");
   expect_refusal(simulating() + Words{"--duration", "60"}, "--duration");
   expect_refusal(simulating() + Words{"--format", "xml"}, "--format: 'xml'");
   expect_refusal(simulating() + Words{"--link", "n9:mlx5_0:1"}, "n9:mlx5_0:1");
