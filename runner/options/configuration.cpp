@@ -44,7 +44,7 @@ std::string checked_hca_list(const GivenValue& value) {
 
 constexpr auto setting_table = std::to_array<Setting>({
     {"profile", "NAME",
-     "prejob (seconds, a few partners), nightly (all pairs) or soak (needs --link) (default {profile})",
+     "prejob (seconds, a few partners), nightly (all pairs) or soak (minutes of load) (default {profile})",
      [](Configuration& to, const GivenValue& value) { to.probe.profile = value.choice<Profile>(); }},
     {"deadline", "SECONDS", "limit for the whole run ({deadline})",
      [](Configuration& to, const GivenValue& value) { to.probe.deadline = Seconds(value.number(1, week_s)); }},

@@ -33,7 +33,7 @@ class Scheduler {
       add_size_sweep();
       add_all_pairs();
     } else if (settings_.profile == Profile::soak) {
-      add_soak();
+      settings_.only_links.empty() ? add_burn_in() : add_soak();
     }
     schedule.optional = std::move(rounds_);
     return schedule;
@@ -49,6 +49,14 @@ class Scheduler {
       total += round.front().duration * 1.25 + Seconds{0.1};
     }
     return total;
+  }
+
+  static double count_flows(std::span<const Round> rounds) {
+    double flows = 0;
+    for (const Round& round : rounds) {
+      flows += static_cast<double>(round.size());
+    }
+    return flows;
   }
 
   void add_round(Round flows) {
@@ -193,11 +201,8 @@ class Scheduler {
     const Seconds left = optional_rounds_budget(settings_) - spent_ - expected_time(rounds_);
     add_once();
     const std::span added(rounds_.begin() + kept, rounds_.end());
-    double flows = 0;
-    for (const Round& round : added) {
-      flows += static_cast<double>(round.size());
-    }
-    const double repeats = added.empty() ? 0 : std::min(left / expected_time(added), most_optional_flows / flows);
+    const double repeats =
+        added.empty() ? 0 : std::min(left / expected_time(added), most_optional_flows / count_flows(added));
     rounds_.erase(rounds_.begin() + kept, rounds_.end());
     return static_cast<std::uint64_t>(std::max(repeats, 0.0));
   }
@@ -225,6 +230,25 @@ class Scheduler {
   void add_soak() {
     const auto add_lap = [&] { add_survey(FlowPurpose::soak); };
     for (std::uint64_t laps = repeats_that_fit(add_lap) + 1; laps > 0; --laps) {
+      add_lap();
+    }
+  }
+
+  /// Every link sends and receives in turn, against new far partners in each lap so that the load sweeps the uplinks.
+  /// Where the time would hold more flows than are kept, each one runs for longer.
+  void add_burn_in() {
+    FlowPlan model = model_flow(FlowPurpose::soak);
+    std::uint64_t lap = 0;
+    const auto pairings = [&](std::uint32_t count, std::size_t rail) {
+      return survey_pairings(count, (settings_.seed + 1 + lap) * 1000 + rail);
+    };
+    const auto add_lap = [&] { add_both_ways(one_way_rounds(pairings, model)); };
+    add_lap();
+    const double flows = count_flows(rounds_);
+    const double laps_in_time = flows > 0 ? (optional_rounds_budget(settings_) - spent_) / expected_time(rounds_) : 0;
+    const double laps = std::min(laps_in_time, most_optional_flows / std::max(flows, 1.0));
+    model.duration *= laps_in_time > laps ? laps_in_time / laps : 1;
+    for (lap = 1; static_cast<double>(lap) < laps; ++lap) {
       add_lap();
     }
   }
