@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cerrno>
 #include <deque>
@@ -121,6 +122,31 @@ void add_product_data(PortDossier& dossier, const PortInventory& port, const std
                                                  : "the adapter's PCI VPD states no serial number";
 }
 
+/// Firmware has a field for it whether or not the maker filled it in.
+bool is_real_serial(std::string_view serial) {
+  constexpr auto placeholders = std::to_array<std::string_view>(
+      {"to be filled by o.e.m.", "default string", "not specified", "not applicable", "none", "n/a", "na", "unknown",
+       "chassis serial number", "system serial number", "0123456789", "1234567890", "123456789"});
+  return serial.find_first_not_of("0. ") != std::string_view::npos &&
+         std::ranges::count(placeholders, to_lower(serial)) == 0;
+}
+
+void add_chassis_serial(PortDossier& dossier, const std::filesystem::path& sysfs_root) {
+  constexpr std::size_t longest_serial = 256;
+  bool denied = false;
+  for (const char* name : {"chassis_serial", "product_serial"}) {
+    BudgetedFile file(sysfs_root / "class/dmi/id" / name);
+    std::string text;
+    file.read_more(text, longest_serial);
+    denied = denied || file.denied();
+    if (std::string serial = vpd_text(text); is_real_serial(serial)) {
+      dossier.chassis_serial = std::move(serial);
+      return;
+    }
+  }
+  dossier.chassis_gap = denied ? "reading it from DMI needs root" : "the machine's firmware states none";
+}
+
 std::vector<std::string> kernel_names_of(const PortInventory& port) {
   std::vector<std::string> names{port.device, port.netdev};
   if (port.pci) {
@@ -203,6 +229,7 @@ PortDossier collect_dossier(const PortInventory& port, const std::filesystem::pa
   PortDossier dossier{.taken = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now()),
                       .uptime = std::chrono::steady_clock::now().time_since_epoch()};
   add_product_data(dossier, port, sysfs_root);
+  add_chassis_serial(dossier, sysfs_root);
   if (kmsg) {
     add_kernel_log(dossier, port, *kmsg);
   } else {

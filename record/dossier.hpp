@@ -20,7 +20,9 @@ struct PortDossier {
   UtcTime taken;
   Seconds uptime{0};  // at that time, which dates the log's lines
   ProductData product;
-  std::string product_gap;              // why there is no serial number
+  std::string product_gap;  // why there is no serial number
+  std::string chassis_serial;
+  std::string chassis_gap;              // why there is none
   std::vector<std::string> kernel_log;  // oldest first, as dmesg prints them
   std::string kernel_log_gap;           // why lines are missing
 };

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include "diagnosis/audits/each_audit.hpp"
@@ -13,6 +14,7 @@ namespace {
 /// What one node lacks, against one reference.
 struct MissingParts {
   std::vector<std::string> ports;
+  std::set<std::string> adapters;  // of those ports: the PCI address where it is known, else the device name
   std::vector<std::string> gpus;
   std::vector<std::string> stranded_gpus;  // still there, without their adapter
   std::string expected_by;
@@ -34,6 +36,21 @@ bool has_port_at(const NodeInventory& node, const std::optional<PciAddress>& pci
 
 std::string missing_port_label(const std::string& device, int number, const std::optional<PciAddress>& pci) {
   return fmt::format("{}:{}{}", device, number, pci ? " at " + to_text(*pci) : "");
+}
+
+/// The ports of one card are its functions.
+std::string adapter_name(const std::string& device, std::optional<PciAddress> pci) {
+  if (!pci) {
+    return device;
+  }
+  pci->function = 0;
+  return to_text(*pci);
+}
+
+/// Whether a peer's PCI addresses say anything about this node's. Those of virtual machines often do not.
+bool has_addresses_of(const NodeInventory& node, const NodeInventory& peer) {
+  return std::ranges::all_of(
+      node.ports, [&](const PortInventory& port) { return has_port_at(peer, port.pci, port.device, port.number); });
 }
 
 class MissingDeviceAudit {
@@ -117,6 +134,7 @@ class MissingDeviceAudit {
                            !has_port_at(inventory, approved->pci, approved->device, approved->port);
       if (is_gone) {
         parts.ports.push_back(missing_port_label(approved->device, approved->port, approved->pci));
+        parts.adapters.insert(adapter_name(approved->device, approved->pci));
       }
       for (const BaselineGpu& gpu : approved->gpus) {
         const bool is_there = has_gpu_at(inventory, gpu.pci);
@@ -142,6 +160,7 @@ class MissingDeviceAudit {
     }
     parts.ports.push_back(fmt::format("rail {} ({} on {})", record_.links[example].position_rail,
                                       missing_port_label(port.device, port.number, port.pci), peer.host));
+    parts.adapters.insert(adapter_name(port.device, has_addresses_of(inventory, peer) ? port.pci : std::nullopt));
     for (const GpuInventory& gpu : peer.gpus) {
       if (gpu.port == record_.links[example].port && has_gpu_at(inventory, gpu.pci)) {
         parts.stranded_gpus.push_back(to_text(gpu.pci));
@@ -228,9 +247,10 @@ Finding missing_device_finding(const AuditView& view, NodeIndex node, const Miss
   if (!parts.gpus.empty()) {
     finding.summary += fmt::format("{}GPU {} is missing", parts.ports.empty() ? "" : "; ", list_some(parts.gpus));
   }
-  const std::vector<std::string>& named = parts.gpus.empty() ? parts.stranded_gpus : parts.gpus;
-  if (named.size() == 1 && parse_pci_address(named.front())) {
-    finding.part = named.front();
+  if (parts.adapters.size() == 1) {
+    finding.part = *parts.adapters.begin();
+  } else if (parts.ports.empty() && parts.gpus.size() == 1 && parse_pci_address(parts.gpus.front())) {
+    finding.part = parts.gpus.front();
   }
   const NodeInventory& inventory = view.record.nodes[node];
   finding.evidence = {

@@ -252,6 +252,8 @@ void describe(auto& field, Of<PortDossier>) {
   field("uptime_s", &PortDossier::uptime);
   field("product", &PortDossier::product);
   field("product_gap", &PortDossier::product_gap);
+  field("chassis_serial", &PortDossier::chassis_serial);
+  field("chassis_gap", &PortDossier::chassis_gap);
   field("kernel_log", &PortDossier::kernel_log);
   field("kernel_log_gap", &PortDossier::kernel_log_gap);
 }

@@ -61,6 +61,18 @@ TEST(Dossier, HoldsTheAdaptersSerialAndKernelLines) {
   EXPECT_EQ(dossier.product_gap + dossier.kernel_log_gap, "");
 }
 
+TEST(Dossier, TakesTheChassisSerialThatTheMakerFilledIn) {
+  const ScratchFolder root;
+  const auto dossier = [&] { return collect_dossier({}, root.path(), std::nullopt); };
+  root.write("class/dmi/id/chassis_serial", "To Be Filled By O.E.M.\n");
+  EXPECT_EQ(dossier().chassis_serial, "");
+  EXPECT_THAT(dossier().chassis_gap, testing::HasSubstr("states none"));
+  root.write("class/dmi/id/product_serial", "7XK29Q3\n");
+  EXPECT_EQ(dossier().chassis_serial, "7XK29Q3");
+  root.write("class/dmi/id/chassis_serial", "C8180KH12 \n");
+  EXPECT_EQ(dossier().chassis_serial, "C8180KH12");
+}
+
 TEST(Dossier, SaysWhyEachPartIsMissing) {
   const ScratchFolder root;
   const PortDossier dossier =

@@ -115,12 +115,13 @@ TEST(DownPorts, OneNodeWithASparePortCabledAccusesNoOther) {
   sole_audit_blame(built, "note down fabric");
 }
 
-TEST(MissingDevices, AnAdapterThatPeerNodesHaveIsOneFindingNamingTheGpu) {
+TEST(MissingDevices, AnAdapterThatPeerNodesHaveIsOneFindingNamingTheAdapter) {
   RecordBuilder built(3, 4);
   built.remove_adapter(1, 2);
   const Finding finding = sole_audit_blame(built, "fault missing-device node").finding;
   EXPECT_EQ(finding.hosts, std::vector<std::string>{"n1"});
-  EXPECT_EQ(finding.part, "0000:34:00.0");
+  EXPECT_EQ(finding.part, to_text(RecordBuilder::adapter_pci(2)));
+  EXPECT_THAT(finding.summary, HasSubstr("GPU " + to_text(RecordBuilder::gpu_pci(2))));
 }
 
 TEST(MissingDevices, TheBaselineFindsItOnALoneRenamedNode) {
@@ -128,7 +129,8 @@ TEST(MissingDevices, TheBaselineFindsItOnALoneRenamedNode) {
   const Baseline baseline = built.approve();
   built.node(0).host = "pod-7";
   built.remove_adapter(0, 0);
-  EXPECT_EQ(sole_audit_blame(built, "fault missing-device node", &baseline).finding.part, "0000:14:00.0");
+  EXPECT_EQ(sole_audit_blame(built, "fault missing-device node", &baseline).finding.part,
+            to_text(RecordBuilder::adapter_pci(0)));
 }
 
 TEST(MissingDevices, AGpuThatFellOffTheBus) {
