@@ -31,5 +31,7 @@ function(fp_embed_text target name)
   file(WRITE ${source}.new "#include \"reports/html/assets.hpp\"\n"
     "const fabric_probe::EmbeddedText fabric_probe::${name}{R\"embedded(${text})embedded\", \"${hash}\"};\n")
   configure_file(${source}.new ${source} COPYONLY)
+  # Both compilers take strings longer than the 65,536 bytes that the standard guarantees.
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
   target_sources(${target} PRIVATE ${source})
 endfunction()

@@ -101,7 +101,7 @@ ReturnDecision decide_return(const RunRecord& record, const RunResult& result, L
     const bool measured = result.source == Source::measured;
     const std::string why =
         measured ? fmt::format(
-                       "A hardware fault ({}) is confirmed in this link. The trials below show which part to return.",
+                       "A hardware fault ({}) is confirmed in this link. Return only the part that this trial picks.",
                        name_of(against.front()->code))
                  : fmt::format("The run is {}. On measured hardware, its finding would justify one.",
                                name_of(result.source));

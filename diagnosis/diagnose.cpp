@@ -10,6 +10,7 @@
 #include "diagnosis/far_end_evidence.hpp"
 #include "diagnosis/link_figures.hpp"
 #include "diagnosis/optics/optics.hpp"
+#include "diagnosis/plan_labels.hpp"
 #include "diagnosis/rail_settings.hpp"
 #include "diagnosis/repair.hpp"
 #include "diagnosis/resources.hpp"
@@ -108,6 +109,7 @@ RunResult diagnose(const RunRecord& record) {
   }
   std::ranges::stable_sort(result.findings, std::greater{},
                            [](const Finding& finding) { return std::pair(finding.severity, finding.scope); });
+  add_plan_labels(record, result);
   result.verdict = verdict_of(result);
   result.repairs = check_repairs(record, result);
   return result;
@@ -133,6 +135,15 @@ std::vector<LinkIndex> links_in_question(const RunRecord& record) {
     if (blame.finding.severity != Severity::note && blame.finding.scope < Scope::network_switch &&
         links.size() + blame.culprits.size() <= most_links) {
       links.insert(blame.culprits.begin(), blame.culprits.end());
+    }
+    // A missing adapter has no link, so another port of its host reads the chassis serial.
+    if (blame.finding.code == FindingCode::missing_device && blame.finding.hosts.size() == 1 &&
+        links.size() < most_links) {
+      const auto own = std::ranges::find(record.links, blame.finding.hosts.front(),
+                                         [&](const Link& link) { return record.nodes[link.node].host; });
+      if (own != record.links.end()) {
+        links.insert(static_cast<LinkIndex>(own - record.links.begin()));
+      }
     }
   }
   return {links.begin(), links.end()};

@@ -9,6 +9,7 @@ target_link_libraries(fp_reports
 
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 fp_embed_text(fp_reports page_style html/page.css)
-fp_embed_text(fp_reports run_page_script html/widgets.js html/verdict.js html/run_data.js html/heat_map.js
-              html/pair_matrix.js html/link_detail.js html/run_page.js)
+fp_embed_text(fp_reports run_page_script html/widgets.js html/verdict.js html/run_data.js html/fabric_data.js
+              html/finding_places.js html/heat_map.js html/fabric_drawing.js html/fabric_section.js html/pair_matrix.js
+              html/link_detail.js html/run_page.js)
 fp_embed_text(fp_reports history_page_script html/widgets.js html/verdict.js html/history_page.js)

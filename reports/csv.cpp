@@ -9,7 +9,9 @@
 #include "record/pairs_csv.hpp"
 #include "reports/columns.hpp"
 #include "reports/csv_cells.hpp"
+#include "reports/headline.hpp"
 #include "reports/reports.hpp"
+#include "reports/switch_link_table.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -20,16 +22,17 @@ constexpr std::array csv_figures{
     &columns::retries,  &columns::gpu_tx,    &columns::gpu_rx,         &columns::gpu_latency_p99,
     &columns::loopback, &columns::duplex_tx, &columns::bit_error_bound};
 
-/// By link id: "lossy:tx drift".
+/// By the id of a link or a switch link: "lossy:tx drift".
 std::unordered_map<std::string_view, std::string> finding_codes_by_link(const RunResult& result) {
   std::unordered_map<std::string_view, std::string> codes;
   for (const Finding& finding : result.findings) {
-    for (const std::string& id : finding.links) {
+    const auto add_to = [&](const std::string& id) {
       std::string& text = codes[id];
-      text += fmt::format("{}{}", text.empty() ? "" : " ", name_of(finding.code));
-      if (finding.direction) {
-        text += fmt::format(":{}", name_of(*finding.direction));
-      }
+      text += (text.empty() ? "" : " ") + code_and_direction(finding);
+    };
+    std::ranges::for_each(finding.links, add_to);
+    if (finding.scope == Scope::switch_link && finding.part) {
+      add_to(*finding.part);
     }
   }
   return codes;
@@ -71,7 +74,7 @@ std::string csv_number(std::optional<double> value) {
   return value && std::isfinite(*value) ? fmt::format("{:.6g}", *value) : "";
 }
 
-void write_csv(std::ostream& out, const RunResult& result) {
+void write_csv(std::ostream& out, const RunResult& result, bool all_switch_links) {
   out << "source,id,host,rail,switch_port,status,port_gbps";
   for (const FigureColumn* column : csv_figures) {
     out << ',' << column->key;
@@ -90,6 +93,15 @@ void write_csv(std::ostream& out, const RunResult& result) {
     }
     const auto found = codes.find(link.id);
     out << row << ',' << (found == codes.end() ? "" : found->second) << '\n';
+  }
+  const bool all = all_switch_links || result.links.empty();
+  for (const SwitchLinkResult* judged : switch_links_worst_first(result, all ? LinkStatus::ok : LinkStatus::suspect)) {
+    const SwitchLink& link = judged->link;
+    const auto found = codes.find(link.id);
+    out << fmt::format("{},{},,,{},{},{}{},{}\n", name_of(result.source), csv_text(link.id),
+                       csv_text(end_text(link.one_end) + " <-> " + end_text(link.other_end)), name_of(judged->status),
+                       link.rate ? csv_number(link.rate->value) : "", std::string(csv_figures.size(), ','),
+                       found == codes.end() ? "" : found->second);
   }
   if (result.subject == Subject::logs) {
     write_linkless_findings(out, result);

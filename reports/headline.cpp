@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_set>
 
 #include "reports/columns.hpp"
 #include "reports/optics_table.hpp"
@@ -38,16 +39,25 @@ std::string loopback_tally(const RunResult& result) {
                      gpu_paths > 0 ? " and " + count_of(gpu_paths, "GPU path") : "");
 }
 
+/// A headline speaks of one severity, so that it never reads as if a suspect were confirmed or a fault were not.
+LinkStatus mildest_blame_to_report(const RunResult& result) {
+  return result.verdict == Verdict::fault ? LinkStatus::degraded : LinkStatus::suspect;
+}
+
+bool is_below_the_headline(const RunResult& result, LinkStatus status) {
+  return status >= LinkStatus::suspect && status < mildest_blame_to_report(result);
+}
+
 /// No link looks bad, which is not to say that all are ok where the run left out something that it should have tested.
 std::string clean_tally(const RunResult& result, std::size_t count, const std::string& links) {
   const auto gap = std::ranges::find_if(result.not_covered, &Gap::expected);
   if (gap != result.not_covered.end()) {
     return fmt::format("{} passed the tests that ran; not tested: {}", links, gap->what);
   }
-  if (result.verdict == Verdict::incomplete) {
+  if (left_something_untested(result)) {
     return links + " passed the tests that ran";
   }
-  return (count > 1 ? "all " : "") + links + " ok";
+  return (count > 1 && result.verdict == Verdict::healthy ? "all " : "") + links + " ok";
 }
 
 /// "1 of 384 links degraded, 2 untested".
@@ -61,10 +71,15 @@ std::string link_tally(const RunResult& result) {
       ++links;
     }
   }
-  counts.erase(LinkStatus::ok);
+  const std::size_t good = counts[LinkStatus::ok];
+  std::erase_if(counts, [&](const auto& entry) {
+    return entry.first == LinkStatus::ok || is_below_the_headline(result, entry.first);
+  });
   const std::string all = count_of(links, links < result.links.size() ? "probed link" : "link");
   if (counts.empty() && looped == 0) {
-    return links == 0 ? "no link tested" : clean_tally(result, links, all);
+    return links == 0     ? "no link tested"
+           : good < links ? fmt::format("{} of {} ok", good, all)
+                          : clean_tally(result, links, all);
   }
   std::vector<std::string> pieces;
   const auto add_count = [&](std::size_t count, std::string_view state) {
@@ -92,22 +107,105 @@ std::string noise_warning(const RunResult& result) {
              : "";
 }
 
-/// Where no link is to blame, the tally alone would not say what is wrong.
-std::string link_headline_news(const RunResult& result) {
-  const bool link_blamed =
-      std::ranges::any_of(result.links, [](const LinkResult& link) { return link.status >= LinkStatus::suspect; });
-  const auto problems =
-      std::ranges::count_if(result.findings, [](const Finding& finding) { return finding.severity != Severity::note; });
-  if (problems == 0 && !result.findings.empty()) {
-    return fmt::format("{}, {}", link_tally(result), count_of(result.findings.size(), "note"));
+/// "1 of 384 switch links degraded, 20 untested".
+std::string switch_link_tally(const RunResult& result) {
+  std::map<LinkStatus, std::size_t, std::greater<>> counts;
+  for (const SwitchLinkResult& judged : result.switch_links) {
+    ++counts[judged.status];
   }
-  if (problems == 0 || link_blamed) {
+  const std::size_t total = result.switch_links.size();
+  const std::string all = count_of(total, "switch link");
+  if (counts.size() == 1 && counts.contains(LinkStatus::ok) && result.links.empty()) {
+    return clean_tally(result, total, all);
+  }
+  const std::size_t good = counts[LinkStatus::ok];
+  std::string text;
+  for (const auto& [status, count] : counts) {
+    if (status != LinkStatus::ok && !is_below_the_headline(result, status)) {
+      text += !text.empty() ? fmt::format(", {} {}", count, name_of(status))
+              : count == total && status == LinkStatus::untested
+                  ? fmt::format("{} untested", all)
+                  : fmt::format("{} of {} {}", count, all, name_of(status));
+    }
+  }
+  return !text.empty() ? text : good == total ? all + " ok" : fmt::format("{} of {} ok", good, all);
+}
+
+/// The parts whose status the tallies report as blamed.
+std::unordered_set<std::string_view> tallied_as_blamed(const RunResult& result) {
+  std::unordered_set<std::string_view> ids;
+  for (const LinkResult& link : result.links) {
+    if (link.status >= mildest_blame_to_report(result)) {
+      ids.insert(link.id);
+    }
+  }
+  for (const SwitchLinkResult& judged : result.switch_links) {
+    if (judged.status >= mildest_blame_to_report(result)) {
+      ids.insert(judged.link.id);
+    }
+  }
+  return ids;
+}
+
+/// The kind of link with the worse news leads. Beside a fault, switch links without one are not news.
+std::string both_tallies(const RunResult& result) {
+  const LinkStatus bad = mildest_blame_to_report(result);
+  const bool link_blamed =
+      std::ranges::any_of(result.links, [&](const LinkResult& link) { return link.status >= bad; });
+  const bool switch_link_blamed =
+      std::ranges::any_of(result.switch_links, [&](const SwitchLinkResult& judged) { return judged.status >= bad; });
+  if (result.links.empty() && !result.switch_links.empty()) {
+    return switch_link_tally(result);
+  }
+  if (result.switch_links.empty() || (!switch_link_blamed && result.verdict != Verdict::healthy)) {
     return link_tally(result);
   }
-  const Finding& worst = result.findings.front();
-  const std::string place = place_of(worst);
-  return fmt::format("{}{}{}{}; {}", name_of(worst.code), place.empty() ? "" : ": ", place,
-                     problems > 1 ? ", and " + count_of(problems - 1, "more finding") : "", link_tally(result));
+  return switch_link_blamed && !link_blamed ? switch_link_tally(result) + "; " + link_tally(result)
+                                            : link_tally(result) + "; " + switch_link_tally(result);
+}
+
+/// The findings of the worst severity that there is.
+std::vector<const Finding*> worst_findings(const RunResult& result) {
+  std::vector<const Finding*> worst;
+  for (const Finding& finding : result.findings) {
+    if (!worst.empty() && finding.severity > worst.front()->severity) {
+      worst.clear();
+    }
+    if (worst.empty() || finding.severity == worst.front()->severity) {
+      worst.push_back(&finding);
+    }
+  }
+  return worst;
+}
+
+/// "slow: rail 3, and 2 more findings".
+std::string name_first_finding(const std::vector<const Finding*>& findings) {
+  const std::string place = place_of(*findings.front());
+  return fmt::format("{}{}{}{}", name_of(findings.front()->code), place.empty() ? "" : ": ", place,
+                     findings.size() > 1 ? ", and " + count_of(findings.size() - 1, "more finding") : "");
+}
+
+/// Where no link is to blame, the tallies alone would not say what is wrong.
+std::string link_headline_news(const RunResult& result) {
+  std::vector<const Finding*> worst = worst_findings(result);
+  if (worst.empty()) {
+    return both_tallies(result);
+  }
+  const Severity severity = worst.front()->severity;
+  if (severity == Severity::note) {
+    return fmt::format("{}, {}", both_tallies(result), count_of(worst.size(), "note"));
+  }
+  const auto blamed = tallied_as_blamed(result);
+  if (blamed.empty()) {
+    return fmt::format("{}; {}", name_first_finding(worst), both_tallies(result));
+  }
+  const auto is_tallied = [&](const std::string& id) { return blamed.contains(id); };
+  std::erase_if(worst, [&](const Finding* finding) {
+    return std::ranges::any_of(finding->links, is_tallied) || std::ranges::any_of(finding->candidates, is_tallied) ||
+           (finding->part && is_tallied(*finding->part));
+  });
+  return both_tallies(result) +
+         (worst.empty() ? "" : "; " + count_of(worst.size(), fmt::format("other {}", name_of(severity))));
 }
 
 /// Logs measure no link, so there is nothing to tally.
@@ -115,11 +213,7 @@ std::string log_headline_news(const RunResult& result) {
   if (result.findings.empty()) {
     return result.verdict == Verdict::healthy ? "no failure in these logs" : "not every log could be read";
   }
-  const Finding& first = result.findings.front();
-  const std::string place = place_of(first);
-  const std::size_t more = result.findings.size() - 1;
-  return fmt::format("{}{}{}{}", name_of(first.code), place.empty() ? "" : ": ", place,
-                     more > 0 ? ", and " + count_of(more, "more finding") : "");
+  return name_first_finding(worst_findings(result));
 }
 
 std::string headline_news(const RunResult& result) {
@@ -170,6 +264,28 @@ std::string coverage_text(const Coverage& coverage) {
                            some_of(coverage.switch_links_tested, coverage.switch_links_known));
 }
 
+/// Empty where no link has a bound.
+std::string error_bound_text(const RunResult& result) {
+  std::optional<double> weakest;
+  std::size_t bounded = 0;
+  std::size_t links = 0;
+  for (const LinkResult& link : result.links) {
+    links += link.interest == Interest::left_out ? 0 : 1;
+    bounded += link.bit_error_bound ? 1 : 0;
+    weakest = worse_figure(FigureKind::error_bound, weakest, link.bit_error_bound);
+  }
+  if (!weakest) {
+    return "";
+  }
+  return fmt::format(
+      "{} of {} carried load both ways with no resend, so each has under {:.1e} uncorrected errors a bit "
+      "(95% confidence).{}",
+      bounded, count_of(links, "link"), *weakest,
+      bounded < links ? " The rest have no bound: they resent, were not loaded both ways, or have no "
+                        "readable counters."
+                      : "");
+}
+
 }  // namespace
 
 Headline headline_of(const RunResult& result) {
@@ -201,11 +317,53 @@ std::string candidates_text(const Finding& finding) {
              : list_some(finding.candidates, most_candidates_listed) + ". The evidence cannot tell them apart.";
 }
 
+std::string end_text(const SwitchLinkEnd& end) {
+  const std::string name = to_text(end);
+  if (name.empty()) {
+    return "unknown";
+  }
+  const std::string& detail = end.place.switch_name.empty() ? end.place.port_name : end.address;
+  return detail.empty() ? name : fmt::format("{} ({})", name, detail);
+}
+
+std::string ends_text(const Finding& finding) {
+  if (finding.ends.size() != 2) {
+    return "";
+  }
+  return fmt::format("{} {} {}", end_text(finding.ends[0]), finding.direction == Direction::tx ? "->" : "<->",
+                     end_text(finding.ends[1]));
+}
+
+std::string labels_text(const std::vector<PlanLabel>& labels) {
+  std::string text;
+  for (const PlanLabel& label : labels) {
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", label.name, label.value);
+  }
+  return text;
+}
+
+std::string code_and_direction(const Finding& finding) {
+  return finding.direction ? fmt::format("{}:{}", name_of(finding.code), name_of(*finding.direction))
+                           : std::string(name_of(finding.code));
+}
+
+bool left_something_untested(const RunResult& result) {
+  return result.verdict == Verdict::incomplete || std::ranges::any_of(result.not_covered, &Gap::expected) ||
+         std::ranges::any_of(result.findings, [](const Finding& finding) {
+           return finding.severity != Severity::note && info_of(finding.code).traits.blocks_testing;
+         });
+}
+
 std::vector<CaptionedLine> sensitivity_and_coverage_lines(const RunResult& result) {
   if (!result.coverage || result.coverage->pairs_tested == 0) {
     return {};
   }
-  return {{"Sensitivity", sensitivity_text(result.sensitivity)}, {"Coverage", coverage_text(*result.coverage)}};
+  std::vector<CaptionedLine> lines{{"Sensitivity", sensitivity_text(result.sensitivity)},
+                                   {"Coverage", coverage_text(*result.coverage)}};
+  if (std::string bound = error_bound_text(result); !bound.empty()) {
+    lines.push_back({"Error rate", std::move(bound)});
+  }
+  return lines;
 }
 
 }  // namespace fabric_probe

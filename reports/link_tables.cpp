@@ -20,13 +20,6 @@ using LinkLines = std::span<const LinkLine>;
 
 constexpr std::size_t most_sizes_in_a_grid = 10;
 
-Ink status_ink(LinkStatus status) {
-  if (status == LinkStatus::ok) {
-    return Ink::green;
-  }
-  return status >= LinkStatus::degraded ? Ink::red : Ink::yellow;
-}
-
 std::optional<double> worst_on_line(const LinkLine& line, const FigureColumn& column) {
   std::optional<double> worst;
   for (const LinkResult* link : line.links) {
@@ -182,6 +175,13 @@ void write_size_grids(TerminalText& terminal, LinkLines lines, const RunResult& 
 }
 
 }  // namespace
+
+Ink status_ink(LinkStatus status) {
+  if (status == LinkStatus::ok) {
+    return Ink::green;
+  }
+  return status >= LinkStatus::degraded ? Ink::red : Ink::yellow;
+}
 
 void write_link_tables(TerminalText& terminal, const RunResult& result, std::span<const LinkLine> lines) {
   if (lines.empty()) {

@@ -7,9 +7,11 @@
 #include <cmath>
 #include <map>
 #include <ostream>
+#include <set>
 
 #include "record/pairs_csv.hpp"
 #include "reports/columns.hpp"
+#include "reports/switch_link_table.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -36,6 +38,8 @@ constexpr auto link_metrics = std::to_array<LinkMetric>({
     {"link_median_latency_seconds", "Median of half a round trip.", &columns::latency_p50, seconds_per_micro},
     {"link_tail_latency_seconds", "99th percentile of half a round trip.", &columns::latency_p99, seconds_per_micro},
     {"link_retries_per_second", "Resends by the link.", &columns::retries, 1},
+    {"link_bit_error_bound_ratio", "95% upper bound on uncorrected errors per bit, where a soak saw none.",
+     &columns::bit_error_bound, 1},
 });
 
 /// `,name="value"`, or nothing for an empty value, which Prometheus reads as no label.
@@ -230,6 +234,30 @@ void write_link_gauges(GaugeWriter& gauges, const RunResult& result) {
   }
 }
 
+void write_switch_link_gauges(GaugeWriter& gauges, const RunResult& result) {
+  if (result.switch_links.empty()) {
+    return;
+  }
+  gauges.start("switch_links", "Cables between switches by status.");
+  write_gauge_by<LinkStatus>(gauges, "status", [&](LinkStatus status) {
+    return std::ranges::count(result.switch_links, status, &SwitchLinkResult::status);
+  });
+  const bool all_fit = result.switch_links.size() <= most_links_with_series;
+  std::set<std::string> written;  // a repeated series spoils the whole file
+  gauges.start("switch_link_status", "1, with the cable's status and ends as labels.");
+  for (const auto* judged : switch_links_worst_first(result, all_fit ? LinkStatus::ok : LinkStatus::affected)) {
+    const std::string id = metric_label("switch_link", judged->link.id);
+    if (written.size() < most_links_with_series && written.insert(id).second) {
+      gauges.count(id + metric_label("one_end", to_text(judged->link.one_end)) +
+                       metric_label("other_end", to_text(judged->link.other_end)) +
+                       metric_label("status", name_of(judged->status)),
+                   1);
+    }
+  }
+  gauges.start("switch_links_without_series", "Switch links left out of switch_link_status, to bound its size.");
+  gauges.count("", result.switch_links.size() - written.size());
+}
+
 }  // namespace
 
 std::string_view metrics_profile(const RunResult& result, std::optional<Profile> profile) {
@@ -249,6 +277,7 @@ void write_metrics(std::ostream& out, const RunResult& result, std::optional<Pro
   write_candidate_gauges(gauges, result);
   write_rail_gauges(gauges, result);
   write_link_gauges(gauges, result);
+  write_switch_link_gauges(gauges, result);
 }
 
 }  // namespace fabric_probe

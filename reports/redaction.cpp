@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "record/addressing.hpp"
+#include "record/part_lookup.hpp"
+#include "record/switch_identity.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -16,6 +18,7 @@ constexpr std::string_view hex_characters = "0123456789abcdefABCDEF";
 constexpr std::string_view decimal_characters = "0123456789";
 constexpr std::size_t longest_ipv6_text = 45;
 constexpr std::size_t longest_domain = 253;
+constexpr std::size_t mac_digits = 12;
 constexpr std::size_t guid_digits = 16;
 constexpr std::uint64_t first_guid_alias = 0xffffff0000000000;  // a group address, which no port can have
 
@@ -74,7 +77,7 @@ bool leads_to_version(std::string_view before) {
   if (numbers.size() > 1 && numbers.ends_with('.')) {
     return true;
   }
-  if (numbers.ends_with('-') && std::ranges::count(numbers, '.') % 3 != 0) {
+  if (numbers.ends_with('-') && !numbers.ends_with("--") && std::ranges::count(numbers, '.') % 3 != 0) {
     return true;
   }
   const std::string label = to_lower(before.substr(0, before.find_last_not_of(" \t:=\"'") + 1));
@@ -97,6 +100,37 @@ std::size_t hex_groups_length(std::string_view rest, std::size_t digits, char se
     }
   }
   return groups >= fewest ? end : 0;
+}
+
+/// The dotted name at the start, in lower case: "a.b-c.d" of "A.b-c.d, and".
+std::string dotted_name(std::string_view rest) {
+  std::size_t end = 0;
+  while (end < std::min(rest.size(), longest_domain) &&
+         (is_name_character(rest[end]) ||
+          ((rest[end] == '.' || rest[end] == '-') && end + 1 < rest.size() && is_name_character(rest[end + 1])))) {
+    ++end;
+  }
+  return to_lower(rest.substr(0, end));
+}
+
+/// With no host before it, only an ending that no file or program has says that a dotted name is a domain.
+bool ends_like_a_domain(std::string_view name) {
+  constexpr auto endings = std::to_array<std::string_view>(
+      {"com", "net", "org", "edu", "gov", "mil", "cloud", "local", "localdomain", "internal", "lan"});
+  constexpr auto below_a_country = std::to_array<std::string_view>({"ac", "co", "com", "edu", "gov", "org"});
+  const std::vector<std::string_view> labels = split(name, '.');
+  return labels.size() > 1 && (std::ranges::count(endings, labels.back()) > 0 ||
+                               (labels.size() > 2 && labels.back().size() == 2 &&
+                                std::ranges::count(below_a_country, labels[labels.size() - 2]) > 0));
+}
+
+/// A switch describes itself as "MF0;leaf12:MQM9700/U1", and a map may add its GUID; people call it "leaf12".
+std::string_view short_name_of(std::string_view name) {
+  name = identity_of(name).name;
+  if (const std::size_t start = name.find(';'); start != std::string_view::npos) {
+    name.remove_prefix(start + 1);
+  }
+  return name.substr(0, name.find_first_of(".:/"));
 }
 
 std::string bare_hex(std::string_view text) {
@@ -129,6 +163,17 @@ std::size_t domain_length(std::string_view rest, const std::set<std::string, std
 }  // namespace
 
 Redactor::Redactor(std::span<const std::string> hosts) {
+  learn_names(hosts);
+}
+
+void Redactor::learn_domain(std::string_view dotted) {
+  domains_.emplace(dotted);
+  for (std::size_t dot = dotted.find('.', 1); dot < dotted.rfind('.'); dot = dotted.find('.', dot + 1)) {
+    domains_.emplace(dotted.substr(dot));
+  }
+}
+
+void Redactor::learn_names(std::span<const std::string> hosts) {
   std::vector<std::string> names;
   for (const std::string& host : hosts) {
     // A bare number or a JSON literal cannot be told from the text around it; an address is replaced as one.
@@ -139,18 +184,18 @@ Redactor::Redactor(std::span<const std::string> hosts) {
   }
   std::ranges::sort(names, natural_less);
   std::set<std::string> qualified;  // short names that already stand for one full name
-  std::size_t count = 0;
   for (const std::string& name : names) {
     if (hosts_.contains(name)) {
       continue;
     }
-    const std::string short_name = name.substr(0, name.find('.'));
+    const std::string short_name(short_name_of(name));
     const bool is_full = short_name != name;
     const bool same_host = is_full && qualified.insert(short_name).second && hosts_.contains(short_name);
-    const std::size_t number = same_host ? hosts_.at(short_name) : ++count;
+    const std::size_t number = same_host ? hosts_.at(short_name) : ++host_count_;
     hosts_.emplace(name, number);
-    if (is_full) {
-      domains_.insert(name.substr(short_name.size()));
+    if (const std::size_t dot = name.find(short_name + '.'); dot != std::string::npos && !short_name.empty()) {
+      const std::string host = dotted_name(std::string_view(name).substr(dot));
+      learn_domain(std::string_view(host).substr(std::min(host.size(), short_name.size())));
     }
     if (leading_run(short_name, decimal_characters) < short_name.size()) {
       hosts_.emplace(short_name, number);
@@ -162,14 +207,45 @@ Redactor::Redactor(std::span<const std::string> hosts) {
   }
 }
 
-Redactor::Replacement Redactor::host_at(std::string_view rest) const {
+Redactor::Replacement Redactor::host_at(std::string_view rest) {
   const std::string lower = to_lower(rest.substr(0, longest_host_));
   for (std::size_t length = lower.size(); length > 0; --length) {
     if (!word_ends_at(rest, length)) {
       continue;
     }
     if (const auto found = hosts_.find(std::string_view(lower).substr(0, length)); found != hosts_.end()) {
-      return {length + domain_length(rest.substr(length), domains_), fmt::format("{}host{}", prefix_, found->second)};
+      const std::size_t domain = domain_length(rest.substr(length), domains_);
+      if (domain > 0) {
+        learn_domain(to_lower(rest.substr(length, domain)));
+      }
+      return {length + domain, fmt::format("{}host{}", prefix_, found->second)};
+    }
+  }
+  return {};
+}
+
+Redactor::Replacement Redactor::domain_at(std::string_view rest) {
+  const std::string whole = dotted_name(rest);
+  // A known domain may have more after it, as in "example.org.log". One label alone could be any word.
+  for (std::string name = whole; name.find('.') != std::string::npos; name.erase(name.rfind('.'))) {
+    bool known = domains_.contains("." + name);
+    for (std::size_t dot = name.find('.'); !known && dot < name.rfind('.'); dot = name.find('.', dot + 1)) {
+      known = domains_.contains(std::string_view(name).substr(dot));
+    }
+    if (known || (name.size() == whole.size() && ends_like_a_domain(name))) {
+      return {name.size(), fmt::format("{}domain{}", prefix_, alias_number(bare_domains_, name))};
+    }
+  }
+  return {};
+}
+
+/// udev names an interface after its MAC address, "enx0c42a1000b72", and an RDMA device after its GUID.
+Redactor::Replacement Redactor::interface_at(std::string_view rest) {
+  for (const std::string_view kind : {"enx", "wlx", "wwx", "ibx", "rocex", "rdmax"}) {
+    const std::size_t digits = rest.starts_with(kind) ? leading_run(rest.substr(kind.size()), hex_characters) : 0;
+    if (digits >= mac_digits) {
+      const std::size_t number = alias_number(macs_, to_lower(rest.substr(kind.size(), digits)));
+      return {kind.size() + digits, fmt::format("{}-{}mac{}", kind, prefix_, number)};
     }
   }
   return {};
@@ -233,6 +309,11 @@ Redactor::Replacement Redactor::address_at(std::string_view before, std::string_
   if (const std::size_t length = is_date ? hex_groups_length(rest, 2, ':', 6) : dashed; length > 0) {
     return {length, fmt::format("{}mac{}", prefix_, alias_number(macs_, bare_hex(rest.substr(0, length))))};
   }
+  // As Ethernet switches write it: "0c42.a100.0b72".
+  if (const std::size_t length = before.ends_with('.') ? 0 : hex_groups_length(rest, 4, '.', 3);
+      length == mac_digits + 2) {
+    return {length, fmt::format("{}mac{}", prefix_, alias_number(macs_, bare_hex(rest.substr(0, length))))};
+  }
   Replacement ipv6 = ipv6_at(rest);
   return ipv6.length > 0 ? ipv6 : guid_at(before, rest);
 }
@@ -257,6 +338,8 @@ std::string Redactor::redact(std::string_view text) {
       if (Replacement address = address_at(before, rest); address.length > found.length) {
         found = std::move(address);
       }
+      found = found.length > 0 ? found : interface_at(rest);
+      found = found.length > 0 ? found : domain_at(rest);
     }
     in_word = found.length == 0 && is_name_character(rest[0]);
     out += found.length > 0 ? std::string_view(found.alias) : rest.substr(0, 1);
@@ -265,8 +348,28 @@ std::string Redactor::redact(std::string_view text) {
   return out;
 }
 
+PlanLabel Redactor::redact(PlanLabel label) {
+  return {redact(label.name), fmt::format("{}label{}", prefix_, alias_number(labels_, std::move(label.value)))};
+}
+
+void Redactor::redact_end(SwitchLinkEnd& end) {
+  for (std::string* text : {&end.place.switch_name, &end.place.port_name, &end.address}) {
+    *text = redact(*text);
+  }
+  end.node_guid = 0;
+}
+
 RunResult Redactor::redact(RunResult result) {
+  const std::set<std::string> switches = switch_names_in(result);
+  learn_names(std::vector(switches.begin(), switches.end()));
   const auto in_place = [this](std::string& text) { text = redact(std::string_view(text)); };
+  const auto label_in_place = [this](PlanLabel& label) { label = redact(std::move(label)); };
+  for (SwitchLinkResult& judged : result.switch_links) {
+    in_place(judged.link.id);
+    redact_end(judged.link.one_end);
+    redact_end(judged.link.other_end);
+    std::ranges::for_each(judged.link.labels, label_in_place);
+  }
   for (LinkResult& link : result.links) {
     in_place(link.id);
     in_place(link.host);
@@ -279,6 +382,8 @@ RunResult Redactor::redact(RunResult result) {
     std::ranges::for_each(finding.hosts, in_place);
     std::ranges::for_each(finding.candidates, in_place);
     std::ranges::for_each(finding.evidence, in_place);
+    std::ranges::for_each(finding.ends, [this](SwitchLinkEnd& end) { redact_end(end); });
+    std::ranges::for_each(finding.labels, label_in_place);
     in_place(finding.summary);
     in_place(finding.next_step);
     if (finding.part) {
@@ -290,6 +395,24 @@ RunResult Redactor::redact(RunResult result) {
     in_place(gap.why);
   }
   return result;
+}
+
+std::set<std::string> switch_names_in(const RunResult& result) {
+  std::set<std::string> names;
+  for (const LinkResult& link : result.links) {
+    names.emplace(switch_of(link));
+  }
+  for (const SwitchLinkResult& judged : result.switch_links) {
+    names.insert({judged.link.one_end.place.switch_name, judged.link.other_end.place.switch_name});
+  }
+  for (const Finding& finding : result.findings) {
+    names.insert(finding.scope == Scope::network_switch ? finding.part.value_or("") : "");
+    for (const SwitchLinkEnd& end : finding.ends) {
+      names.insert(end.place.switch_name);
+    }
+  }
+  names.erase("");
+  return names;
 }
 
 }  // namespace fabric_probe

@@ -14,7 +14,8 @@ struct TableOptions {
 
 void write_table(std::ostream& out, const RunResult& result, const TableOptions& options);
 
-/// One row per link.
-void write_csv(std::ostream& out, const RunResult& result);
+/// One row per link, then one for each switch link that is blamed. All switch links get a row on request, or where the
+/// result has no other links.
+void write_csv(std::ostream& out, const RunResult& result, bool all_switch_links = false);
 
 }  // namespace fabric_probe

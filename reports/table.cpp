@@ -8,6 +8,7 @@
 #include "reports/optics_table.hpp"
 #include "reports/repair_lines.hpp"
 #include "reports/reports.hpp"
+#include "reports/switch_link_table.hpp"
 #include "reports/terminal_text.hpp"
 #include "support/text.hpp"
 
@@ -46,6 +47,12 @@ void write_finding(TerminalText& terminal, const Finding& finding) {
                  {direction},
                  {fmt::format("(scope {}, class {})", name_of(finding.scope), name_of(finding.cause_class))}});
   terminal.paragraph("  ", finding.summary);
+  if (const std::string ends = ends_text(finding); !ends.empty()) {
+    terminal.paragraph("  Cable: ", ends);
+  }
+  if (!finding.labels.empty()) {
+    terminal.paragraph("  In the plan: ", labels_text(finding.labels));
+  }
   if (!finding.candidates.empty()) {
     terminal.paragraph("  Candidates: ", candidates_text(finding));
   }
@@ -142,6 +149,7 @@ void write_table(std::ostream& out, const RunResult& result, const TableOptions&
     write_optics_tables(terminal, *result.module);
   } else {
     write_link_tables(terminal, result, lines);
+    write_switch_link_table(terminal, result, options.all_links);
   }
   if (!findings_first) {
     write_findings(terminal, result.findings, most_entries(options));

@@ -4,14 +4,31 @@
 #include <iostream>
 
 #include "diagnosis/decisions.hpp"
+#include "diagnosis/repair_list.hpp"
 #include "record/stored_files.hpp"
 #include "reports/html/page.hpp"
 #include "reports/prometheus.hpp"
+#include "reports/repair_list.hpp"
 #include "reports/reports.hpp"
 #include "runner/console.hpp"
 #include "runner/options/values.hpp"
 
 namespace fabric_probe {
+namespace {
+
+/// A check is run later and from another folder, so it names the run by its whole path.
+std::vector<RepairItem> repairs_of(const RunResult& result, const RunRecord* record,
+                                   const std::optional<std::filesystem::path>& saved_in) {
+  std::error_code unreachable;
+  return list_repairs(result, record, saved_in ? canonical(*saved_in, unreachable).string() : "");
+}
+
+}  // namespace
+
+void write_run_page(std::ostream& out, const RunResult& result, const RunRecord* record,
+                    const std::optional<std::filesystem::path>& saved_in) {
+  write_page(out, result, record, repairs_of(result, record, saved_in));
+}
 
 std::vector<Flag> output_flags() {
   return {format_flag(result_formats),
@@ -31,7 +48,8 @@ OutputStyle chosen_style(const CommandLine& line, std::span<const Format> offere
   return style;
 }
 
-ExitCode print_result(const RunResult& result, const OutputStyle& style, const RunRecord* record) {
+ExitCode print_result(const RunResult& result, const OutputStyle& style, const RunRecord* record,
+                      const std::optional<std::filesystem::path>& saved_in) {
   if (style.slurm) {
     std::ranges::for_each(write_slurm_answer(std::cout, result, decide_scheduling(result), *style.slurm),
                           print_warning);
@@ -46,10 +64,14 @@ ExitCode print_result(const RunResult& result, const OutputStyle& style, const R
       write_result_json(std::cout, result);
       break;
     case Format::csv:
-      write_csv(std::cout, result);
+      write_csv(std::cout, result, style.all_links);
       break;
     case Format::html:
-      write_page(std::cout, result, record);
+      write_run_page(std::cout, result, record, saved_in);
+      break;
+    case Format::repairs:
+      write_repairs_csv(std::cout, result, repairs_of(result, record, saved_in));
+      std::ranges::for_each(repair_list_caveats(result), print_warning);
       break;
     case Format::prometheus:
       write_metrics(std::cout, result,

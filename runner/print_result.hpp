@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+#include <iosfwd>
 #include <vector>
 
 #include "record/result.hpp"
@@ -20,7 +22,13 @@ struct OutputStyle {
 std::vector<Flag> output_flags();
 OutputStyle chosen_style(const CommandLine& line, std::span<const Format> offered = result_formats);
 
-/// On standard output, flushed. Returns the verdict's exit code. The record, where there is one, adds to the page.
-ExitCode print_result(const RunResult& result, const OutputStyle& style, const RunRecord* record = nullptr);
+/// On standard output, flushed. Returns the verdict's exit code. The record and the folder that it is saved in, where
+/// there are any, add to the page and the repair list.
+ExitCode print_result(const RunResult& result, const OutputStyle& style, const RunRecord* record = nullptr,
+                      const std::optional<std::filesystem::path>& saved_in = std::nullopt);
+
+/// With the list of repairs.
+void write_run_page(std::ostream& out, const RunResult& result, const RunRecord* record,
+                    const std::optional<std::filesystem::path>& saved_in);
 
 }  // namespace fabric_probe

@@ -56,6 +56,8 @@ endif()
 
 add_test(NAME pages COMMAND ${FABRIC_PROBE_PYTHON} -B
          ${CMAKE_CURRENT_SOURCE_DIR}/reports/check_pages.py $<TARGET_FILE:fabric-probe>)
+add_test(NAME technician COMMAND ${FABRIC_PROBE_PYTHON} -B
+         ${CMAKE_CURRENT_SOURCE_DIR}/reports/check_technician.py $<TARGET_FILE:fabric-probe>)
 add_test(NAME alert_rules COMMAND promtool test rules ${CMAKE_CURRENT_SOURCE_DIR}/reports/alerts_test.yml)
 
 add_subdirectory(bench)

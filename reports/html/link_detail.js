@@ -6,8 +6,10 @@ const problems = data.findings.filter((finding) => finding.severity !== "note")
 function findingsAbout(link) {
   return problems.filter((finding) => {
     if (finding.links.size) return finding.links.has(link.id);
+    if (finding.code === "missing-device") return false;  // none of the links that are there
     if (finding.hosts.length) return finding.hosts.includes(link.host);
     if (link.status !== "affected") return false;
+    if (finding.scope === "switch-link") return finding.end_switches.includes(switchOf(link));
     if (finding.scope === "rail") return finding.part === `rail ${link.rail}`;
     return finding.scope === "fabric" || !finding.part || finding.part.split(" - ").includes(switchOf(link));
   });
@@ -24,7 +26,7 @@ function pointsAt(finding, stop) {
     return stop.gpu && (stop.kind === "turn" || stop.gpuSide) && (scope !== "gpu-path" || !part || part === stop.gpu);
   }
   if (scope === "switch") return stop.kind === "switch";
-  if (scope === "rail" || scope === "fabric" || scope === "path") return stop.kind === "fabric";
+  if (["rail", "fabric", "path", "switch-link"].includes(scope)) return stop.kind === "fabric";
   return stop.kind === (scope === "link" && site === "cable" ? "cable" : "adapter");
 }
 

@@ -8,12 +8,13 @@
 
 #include "reports/headline.hpp"
 #include "reports/repair_lines.hpp"
+#include "reports/repair_list.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {
 
-constexpr std::size_t most_entries_on_a_page = 2000;  // findings, and gaps
+constexpr std::size_t most_entries_on_a_page = 2000;  // of gaps, and of findings other than confirmed faults
 
 std::string as_html_text(std::string_view text) {
   std::string escaped;
@@ -32,6 +33,27 @@ std::span<const Entry> first_page_entries(const std::vector<Entry>& entries) {
   return std::span(entries).first(std::min(entries.size(), most_entries_on_a_page));
 }
 
+/// Worst first, with every confirmed fault among them.
+std::span<const Finding> page_findings(const std::vector<Finding>& findings) {
+  const auto faults = static_cast<std::size_t>(std::ranges::count(findings, Severity::fault, &Finding::severity));
+  return std::span(findings).first(std::min(findings.size(), std::max(faults, most_entries_on_a_page)));
+}
+
+void put_page_repairs(PageData& data, const RunResult& result, std::span<const RepairItem> items) {
+  data.key("to_repair").list(items, [&](const RepairItem& item) {
+    const RepairRow row = row_of(item);
+    data.row([&] {
+      data.text(name_of(item.kind));
+      for (const std::string* cell :
+           {&item.part, &row.problem, &row.action, &item.one_end, &item.other_end, &row.rack, &row.label,
+            &row.further_labels, &item.cable_serial, &item.adapter_serial, &item.chassis_serial, &row.check}) {
+        data.text(*cell);
+      }
+    });
+  });
+  data.key("repair_caveats").list(repair_list_caveats(result), [&](const std::string& text) { data.text(text); });
+}
+
 void put_page_finding(PageData& data, const Finding& finding) {
   const auto put_text = [&](const std::string& text) { data.text(text); };
   data.json().open_object();
@@ -47,6 +69,12 @@ void put_page_finding(PageData& data, const Finding& finding) {
   data.key("links").list(finding.links, put_text);
   data.key("hosts").list(finding.hosts, put_text);
   data.key("candidates").text(candidates_text(finding));
+  data.key("candidate_ids").list(finding.candidates, put_text);
+  data.key("cable").text(ends_text(finding));
+  data.key("end_switches").list(finding.ends, [&](const SwitchLinkEnd& end) {
+    data.text(end.place.switch_name.empty() ? end.address : end.place.switch_name);
+  });
+  data.key("labels").text(labels_text(finding.labels));
   data.key("summary").text(finding.summary);
   data.key("evidence").list(finding.evidence, put_text);
   data.key("next_step").text(finding.next_step);
@@ -61,7 +89,7 @@ void put_page_verdict(PageData& data, const RunResult& result, const Headline& h
   data.key("extent").text(headline.extent);
   data.key("started").text(result.started ? to_text(*result.started) : "");
   data.json().key("finding_count").count(result.findings.size());
-  data.key("findings").list(first_page_entries(result.findings), [&](const Finding& finding) {
+  data.key("findings").list(page_findings(result.findings), [&](const Finding& finding) {
     put_page_finding(data, finding);
   });
   data.key("repairs").list(result.repairs, [&](const auto& check) {
@@ -127,6 +155,7 @@ void write_page_frame(std::ostream& out, const RunResult& result, const PageFram
   PageData data(out);
   data.json().open_object();
   put_page_verdict(data, result, headline);
+  put_page_repairs(data, result, frame.repairs);
   frame.add_members(data);
   data.json().close_object();
   data.drain();

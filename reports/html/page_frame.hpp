@@ -3,10 +3,11 @@
 #include <functional>
 #include <iosfwd>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
-#include "record/result.hpp"
+#include "record/repair_list.hpp"
 #include "record/stored/json_writer.hpp"
 #include "reports/html/assets.hpp"
 
@@ -62,6 +63,7 @@ struct PageFrame {
   const EmbeddedText& script;
   std::string plain_text;  // the table: all that a viewer which runs no scripts can show
   std::function<void(PageData&)> add_members;
+  std::span<const RepairItem> repairs = {};
 };
 
 /// The whole file, with the verdict, findings and gaps already among its data.

@@ -1,9 +1,9 @@
 // Names the columns of the compact rows that the C++ side writes, and grades figures.
 
 const links = data.links.map(([id, host, rail, switchPort, rank, speed, tx, rx, p50, p99, retries, gpuTx, gpuRx,
-  loopback], index) => ({
+  loopback, errorBound], index) => ({
   index, id, host: typeof host === "number" ? id.slice(0, host) : host, rail, switchPort, rank,
-  status: data.statuses[rank], speed, tx, rx, p50, p99, retries, gpuTx, gpuRx, loopback,
+  status: data.statuses[rank], speed, tx, rx, p50, p99, retries, gpuTx, gpuRx, loopback, errorBound,
 }));
 const linksById = new Map(links.map((link) => [link.id, link]));
 const worstFirst = [...links].sort((a, b) => b.rank - a.rank);

@@ -12,7 +12,7 @@ function linksSection(linkButton) {
     { title: "speed", numeric: true, key: (link) => link.speed, cell: (link) => (link.speed ? `${link.speed}G` : "–") },
     measured("tx Gb/s", "tx"), measured("rx Gb/s", "rx"), measured("GPU tx", "gpuTx"),
     measured("GPU rx", "gpuRx"), measured("loopback", "loopback"), measured("p50 µs", "p50"), measured("p99 µs", "p99"),
-    measured("retries/s", "retries"),
+    measured("retries/s", "retries"), measured("errors/bit <", "errorBound"),
   ].filter(Boolean), worstFirst, "link");
 
   const wanted = { text: "", status: "", rail: "" };
@@ -30,8 +30,23 @@ function linksSection(linkButton) {
   ], table.node);
 }
 
+function keepDrawn(views) {
+  const draw = () => views.filter(Boolean).forEach((view) => view.draw());
+  draw();
+  let pending;
+  addEventListener("resize", () => {
+    clearTimeout(pending);
+    pending = setTimeout(draw, 150);
+  });
+}
+
 function showRunPage() {
-  if (!links.length) return showPage([findingsSection(() => null)], true);
+  const fabric = cables.length > 0 && fabricSection();
+  const cableJump = (id) => cablesById.has(id) && fabric.cableButton(cablesById.get(id));
+  if (!links.length) {
+    showPage([findingsSection(cableJump), fabric.node], !fabric);
+    return keepDrawn([fabric]);
+  }
   const detail = el("div");
   const linkButton = (link) => button(link.id, () => openLink(link), "link");
   const heatMap = links.length > 1 && heatMapSection(openLink), matrix = data.pairs && pairMatrixSection(openLink);
@@ -51,19 +66,16 @@ function showRunPage() {
   }
 
   const drawsPaths = data.subject === "probe" || data.subject === "local";
-  showPage([findingsSection((id) => drawsPaths && linksById.has(id) && linkButton(linksById.get(id))), heatMap?.node,
-    section("link", "Link", null, detail), matrix?.node, linksSection(linkButton)], !drawsPaths);
+  const findings = findingsSection((id) => (drawsPaths && linksById.has(id) ? linkButton(linksById.get(id)) : cableJump(id)));
+  const inTheFabric = fabric && markOf(cablesWorstFirst[0]), manyFaults = faultCount > FEW_FAULTS;
+  const maps = inTheFabric && !manyFaults ? [fabric.node, heatMap?.node] : [heatMap?.node, inTheFabric && fabric.node];
+  showPage([manyFaults ? [maps, findings] : [findings, maps], section("link", "Link", null, detail), matrix?.node,
+    !inTheFabric && fabric.node, linksSection(linkButton)], !drawsPaths);
   const named = linksById.get(data.findings.find((finding) => finding.severity !== "note")?.links[0]);
   const followAddress = () => showLink(linksById.get(addressedLink()) ?? shown ?? named ?? worstFirst[0]);
   followAddress();
   addEventListener("hashchange", followAddress);
-  if (!heatMap) return;
-  heatMap.draw();
-  let pending;
-  addEventListener("resize", () => {
-    clearTimeout(pending);
-    pending = setTimeout(heatMap.draw, 150);
-  });
+  keepDrawn([heatMap, fabric]);
 }
 
 showRunPage();

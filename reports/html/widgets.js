@@ -8,6 +8,7 @@ const SIGNS = {
   ok: "✓", healthy: "✓", untested: "–", incomplete: "–", affected: "~", note: "i",
   suspect: "?", degraded: "!", fault: "!", down: "×",
 };
+const TONES = { fault: "#b3261e", suspect: "#8f5b00", note: "#566473" };
 const INK = "#18222d", MUTED = "#566473", RULE = "#d9dfe6", ACCENT = "#0b62a4", ALARM = "#b3261e";
 
 /** el("td.num", {title: "..."}, child...): children are nodes, text, or lists of them; empty ones are dropped. */
@@ -25,8 +26,31 @@ function el(name, ...children) {
 }
 
 function fill(node, ...children) {
-  node.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  node.replaceChildren();
+  for (const child of children.flat(Infinity)) if (child || child === 0) node.append(child);
   return node;
+}
+
+/** As el(), for a drawing. */
+function svg(name, attributes, ...children) {
+  const [tag, ...classes] = name.split(".");
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  node.classList.add(...classes.filter(Boolean));
+  for (const [key, value] of Object.entries(attributes)) {
+    if (key.startsWith("on")) node.addEventListener(key.slice(2), value);
+    else node.setAttribute(key, value);
+  }
+  return fill(node, children);
+}
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (groups.has(key)) groups.get(key).push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
 }
 
 const natural = new Intl.Collator("en", { numeric: true }).compare;
@@ -38,6 +62,7 @@ const timeText = (stamp) => stamp.replace("T", " ").replace(/:\d\dZ$/, " UTC");
 function figure(value) {
   if (value === null || value === undefined) return "–";
   if (value === 0 || value >= 1000) return whole(value);
+  if (value < 1e-5) return value.toExponential(1);
   return value >= 1 ? value.toFixed(1) : value.toPrecision(2);
 }
 

@@ -9,6 +9,7 @@
 #include "record/flow_failure.hpp"
 #include "reports/columns.hpp"
 #include "reports/headline.hpp"
+#include "reports/shell_words.hpp"
 #include "reports/ticket/sheet.hpp"
 #include "support/text.hpp"
 
@@ -78,12 +79,12 @@ std::string moved_counters_text(const std::optional<CounterSet>& changes) {
 }
 
 SheetRow ticket_flow_row(const RunRecord& record, const FlowSample& flow) {
-  const auto end_text = [&](const FlowEndpoint& end) { return record.link_id(end.link) + (end.gpu ? " (GPU)" : ""); };
+  const auto name_end = [&](const FlowEndpoint& end) { return record.link_id(end.link) + (end.gpu ? " (GPU)" : ""); };
   const FlowMeasurement& measured = flow.measured;
   return {fmt::format("{:.2f}", flow.started.count()),
           std::string(name_of(flow.plan.purpose)),
-          end_text(flow.plan.sender),
-          end_text(flow.plan.receiver),
+          name_end(flow.plan.sender),
+          name_end(flow.plan.receiver),
           measured.throughput ? to_text(measured.throughput->rate) : "-",
           measured.latency ? figure_text(FigureKind::latency, measured.latency->p99.count()) : "-",
           measured.packets > 0 ? std::to_string(measured.packets) : "-",
@@ -92,12 +93,14 @@ SheetRow ticket_flow_row(const RunRecord& record, const FlowSample& flow) {
           flow.failure ? to_text(*flow.failure) : ""};
 }
 
-template <typename Test>
-void write_ticket_flows(Sheet& sheet, const RunRecord& record, std::string_view title, const Test& wanted) {
+}  // namespace
+
+void write_ticket_flows(Sheet& sheet, const RunRecord& record, std::string_view title,
+                        const std::function<bool(const FlowPlan&)>& wanted) {
   std::vector<SheetRow> rows;
   std::size_t count = 0;
   for (const FlowSample& flow : record.flows) {
-    if (wanted(flow.plan.sender.link, flow.plan.receiver.link) && ++count <= most_ticket_flows) {
+    if (wanted(flow.plan) && ++count <= most_ticket_flows) {
       rows.push_back(ticket_flow_row(record, flow));
     }
   }
@@ -107,8 +110,6 @@ void write_ticket_flows(Sheet& sheet, const RunRecord& record, std::string_view 
               rows);
 }
 
-}  // namespace
-
 void write_ticket_finding(Sheet& sheet, const Finding& finding, std::size_t most_evidence) {
   sheet.heading(
       join_known({fmt::format("Finding: {}", name_of(finding.code)),
@@ -116,6 +117,9 @@ void write_ticket_finding(Sheet& sheet, const Finding& finding, std::size_t most
                   if_stated("severity", name_of(finding.severity)), if_stated("scope", name_of(finding.scope)),
                   if_stated("class", name_of(finding.cause_class))}));
   sheet.paragraph("  ", finding.summary);
+  if (const std::string ends = ends_text(finding); !ends.empty()) {
+    sheet.paragraph("  Cable: ", ends);
+  }
   if (!finding.candidates.empty()) {
     sheet.paragraph("  Candidates: ", candidates_text(finding));
   }
@@ -127,21 +131,29 @@ void write_ticket_finding(Sheet& sheet, const Finding& finding, std::size_t most
   }
 }
 
+void write_ticket_run(Sheet& sheet, const RunRecord& record, const TicketRequest& request) {
+  sheet.field("Run", ticket_run_text(record));
+  sheet.field("Category", request.category);
+  sheet.field("Physical host", request.physical_host);
+  sheet.field("Instance id", request.instance_id);
+}
+
 void write_ticket_identity(Sheet& sheet, const TicketCase& ticket) {
   const FarEndReading* far_end = ticket.latest(&PortSnapshot::far_end);
   const auto switch_port = ticket.switch_port();
-  sheet.field("Run", ticket_run_text(ticket.record));
-  sheet.field("Category", ticket.request.category);
-  sheet.field("Physical host", ticket.request.physical_host);
-  sheet.field("Instance id", ticket.request.instance_id);
-  sheet.field("Host", join_known({ticket.node.host, if_stated("kernel version", ticket.node.kernel),
-                                  ticket.node.virtual_machine ? "a virtual machine" : ""}));
+  write_ticket_run(sheet, ticket.record, ticket.request);
+  sheet.field("Host",
+              join_known({ticket.node.host,
+                          if_stated("chassis serial", ticket.dossier != nullptr ? ticket.dossier->chassis_serial : ""),
+                          if_stated("kernel version", ticket.node.kernel),
+                          ticket.node.virtual_machine ? "a virtual machine" : ""}));
   sheet.field("Adapter", ticket_adapter_text(ticket));
   sheet.field("PCI path", ticket_pci_path(ticket.port));
   const std::string cable = ticket.module != nullptr ? module_identity(*ticket.module) : "";
   sheet.field("Cable", cable.empty() ? "not identified" : cable);
   sheet.field("Far end", join_known({switch_port ? to_text(*switch_port) : "not identified",
                                      far_end != nullptr ? guid_if_known(far_end->node_guid) : ""}));
+  sheet.labels(ticket.record.links[ticket.request.link].labels);
 }
 
 void write_findings_sheet(Sheet& sheet, const TicketCase& ticket) {
@@ -212,24 +224,30 @@ void write_flows_sheet(Sheet& sheet, const TicketCase& ticket) {
   }
   sheet.line("RDMA writes, with the counters that moved during each. Times are from the end of the job's start-up.");
   write_ticket_flows(sheet, ticket.record, ticket.row.id,
-                     [&](LinkIndex sender, LinkIndex receiver) { return sender == link || receiver == link; });
-  write_ticket_flows(sheet, ticket.record, "Its partners without it", [&](LinkIndex sender, LinkIndex receiver) {
+                     [&](const FlowPlan& flow) { return flow.sender.link == link || flow.receiver.link == link; });
+  write_ticket_flows(sheet, ticket.record, "Its partners without it", [&](const FlowPlan& flow) {
+    const LinkIndex sender = flow.sender.link;
+    const LinkIndex receiver = flow.receiver.link;
     return sender != link && receiver != link && (partners.contains(sender) || partners.contains(receiver));
   });
 }
 
-void write_gaps_sheet(Sheet& sheet, const TicketCase& ticket) {
-  const std::vector<Uncollected> gaps = ticket_gaps(ticket);
-  sheet.line(gaps.empty() ? "Everything was collected for this link" : "Not collected for this link");
+void write_ticket_gaps(Sheet& sheet, const RunResult& result, std::string_view subject,
+                       const std::vector<Uncollected>& gaps) {
+  sheet.line(fmt::format("{} for this {}", gaps.empty() ? "Everything was collected" : "Not collected", subject));
   for (const Uncollected& gap : gaps) {
     sheet.paragraph("  - ", join_known({gap.what, gap.why}, ": "));
   }
-  if (!ticket.result.not_covered.empty()) {
+  if (!result.not_covered.empty()) {
     sheet.heading("Not covered by the run as a whole");
   }
-  for (const Gap& gap : ticket.result.not_covered) {
+  for (const Gap& gap : result.not_covered) {
     sheet.paragraph("  - ", join_known({gap.what, gap.why}, ": "));
   }
+}
+
+void write_gaps_sheet(Sheet& sheet, const TicketCase& ticket) {
+  write_ticket_gaps(sheet, ticket.result, "link", ticket_gaps(ticket));
 }
 
 }  // namespace fabric_probe

@@ -45,22 +45,6 @@ class ReadingTable {
   std::map<std::string, std::size_t> row_of_;
 };
 
-void write_counter_table(Sheet& sheet, std::string_view title, const CounterSet& before, const CounterSet& after) {
-  ReadingTable table;
-  const auto fill = [&](const CounterSet& values, std::size_t column, std::string_view sign) {
-    for (const CounterValue& value : values) {
-      table.set(fmt::format("{}/{}", name_of(value.counter->group), value.counter->name), column,
-                value.absent ? std::string(name_of(*value.absent)) : fmt::format("{}{}", sign, value.count));
-    }
-  };
-  fill(before, ReadingTable::column_of(Moment::start), "");
-  fill(after, ReadingTable::column_of(Moment::end), "");
-  if (!before.empty() && !after.empty()) {
-    fill(counter_changes(before, after), ReadingTable::change_column, "+");
-  }
-  table.write(sheet, title, true);
-}
-
 void write_pcie_readings(Sheet& sheet, const TicketCase& ticket) {
   ReadingTable table;
   for (const Moment moment : {Moment::start, Moment::end}) {
@@ -150,6 +134,22 @@ void add_physical_rows(ReadingTable& table, Moment moment, const PortSnapshot& p
 }
 
 }  // namespace
+
+void write_counter_table(Sheet& sheet, std::string_view title, const CounterSet& before, const CounterSet& after) {
+  ReadingTable table;
+  const auto fill = [&](const CounterSet& values, std::size_t column, std::string_view sign) {
+    for (const CounterValue& value : values) {
+      table.set(fmt::format("{}/{}", name_of(value.counter->group), value.counter->name), column,
+                value.absent ? std::string(name_of(*value.absent)) : fmt::format("{}{}", sign, value.count));
+    }
+  };
+  fill(before, ReadingTable::column_of(Moment::start), "");
+  fill(after, ReadingTable::column_of(Moment::end), "");
+  if (!before.empty() && !after.empty()) {
+    fill(counter_changes(before, after), ReadingTable::change_column, "+");
+  }
+  table.write(sheet, title, true);
+}
 
 void write_counters_sheet(Sheet& sheet, const TicketCase& ticket) {
   const auto own = [](const PortSnapshot* port) { return port != nullptr ? port->counters : CounterSet{}; };

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "reports/headline.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -13,8 +14,16 @@ void Sheet::heading(std::string_view text) {
 
 void Sheet::field(std::string_view label, std::string_view value) {
   if (!value.empty()) {
-    paragraph(fmt::format("  {:<15}", label), value);
+    paragraph(fmt::format("  {:<14} ", label), value);
   }
+}
+
+void Sheet::labels(const std::vector<PlanLabel>& plan_labels) {
+  std::vector<PlanLabel> shown = plan_labels;
+  for (PlanLabel& label : shown) {
+    label = redactor_ != nullptr ? redactor_->redact(label) : label;
+  }
+  field("In the plan", labels_text(shown));
 }
 
 void Sheet::table(const SheetRow& headings, const std::vector<SheetRow>& rows) {
@@ -47,19 +56,6 @@ std::string if_stated(std::string_view label, std::string_view value) {
 
 std::string gbps_or_dash(std::optional<double> gbps) {
   return gbps ? to_text(Gbps{*gbps}) : "-";
-}
-
-std::string shell_words(const std::vector<std::string>& words) {
-  constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_=+:,./@%";
-  SheetRow quoted;
-  for (const std::string& word : words) {
-    std::string inner;
-    for (const char letter : word) {
-      inner += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-    }
-    quoted.push_back(!word.empty() && word.find_first_not_of(plain) == std::string::npos ? word : '\'' + inner + '\'');
-  }
-  return join_known(quoted, " ");
 }
 
 }  // namespace fabric_probe

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -26,6 +27,7 @@ class Sheet {
   void paragraph(std::string_view prefix, std::string_view text) { terminal_.paragraph(prefix, hidden(text)); }
   /// Left out where the value is empty.
   void field(std::string_view label, std::string_view value);
+  void labels(const std::vector<PlanLabel>& plan_labels);
   void table(const SheetRow& headings, const std::vector<SheetRow>& rows);
   /// Byte for byte, redaction aside.
   void verbatim(std::string_view text) { out_ << hidden(text); }
@@ -62,6 +64,18 @@ void write_gaps_sheet(Sheet& sheet, const TicketCase& ticket);
 // Parts that the summary shares with the other sheets.
 void write_ticket_finding(Sheet& sheet, const Finding& finding, std::size_t most_evidence);
 void write_ticket_identity(Sheet& sheet, const TicketCase& ticket);
-std::string shell_words(const std::vector<std::string>& words);
+
+// Parts that the tickets of links and of other parts share.
+/// The deciding trial, whether to return anything, and the finding behind that.
+void write_ticket_decision(Sheet& sheet, const TicketRequest& request);
+/// The command that reproduces it, the blanks for the trials, and what is missing.
+void write_ticket_closing(Sheet& sheet, const RunRecord& record, const TicketRequest& request,
+                          const std::vector<Uncollected>& gaps);
+void write_ticket_run(Sheet& sheet, const RunRecord& record, const TicketRequest& request);
+void write_ticket_flows(Sheet& sheet, const RunRecord& record, std::string_view title,
+                        const std::function<bool(const FlowPlan&)>& wanted);
+void write_ticket_gaps(Sheet& sheet, const RunResult& result, std::string_view subject,
+                       const std::vector<Uncollected>& gaps);
+void write_counter_table(Sheet& sheet, std::string_view title, const CounterSet& before, const CounterSet& after);
 
 }  // namespace fabric_probe

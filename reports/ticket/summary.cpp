@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "record/ceiling.hpp"
 #include "reports/columns.hpp"
+#include "reports/shell_words.hpp"
 #include "reports/ticket/sheet.hpp"
 #include "support/text.hpp"
 
@@ -14,18 +14,6 @@ namespace {
 // What keeps the summary to a page. The other files have the rest.
 constexpr std::size_t summary_evidence_lines = 4;
 constexpr std::size_t summary_partner_names = 3;
-constexpr std::size_t reproducing_hosts = 5;
-
-void write_recommendation(Sheet& sheet, const TicketCase& ticket, const ReturnDecision& decision) {
-  sheet.line(fmt::format("RDMA link {}: {}", ticket.row.id, name_of(ticket.row.status)));
-  sheet.paragraph(decision.recommended ? "RETURN RECOMMENDED. " : "NO RETURN RECOMMENDED. ", decision.why);
-  if (!decision.grounds.empty()) {
-    write_ticket_finding(sheet, *decision.grounds.front(), summary_evidence_lines);
-  }
-  if (decision.grounds.size() > 1) {
-    sheet.paragraph("  ", fmt::format("findings.txt has {}.", count_of(decision.grounds.size() - 1, "more finding")));
-  }
-}
 
 /// The healthy links of the same rail and adapter model.
 std::vector<const LinkResult*> healthy_peer_links(const TicketCase& ticket) {
@@ -93,86 +81,53 @@ std::string partner_proof_text(const TicketCase& ticket) {
                      gbps_or_dash(median_if_any(rates)));
 }
 
-/// Its own host, its healthy partners', and then any on its rail that nothing is known against.
-SheetRow hosts_to_reproduce_on(const TicketCase& ticket) {
-  SheetRow hosts{ticket.node.host};
-  const auto add = [&](const std::string& host) {
-    if (hosts.size() < reproducing_hosts && std::ranges::count(hosts, host) == 0) {
-      hosts.push_back(host);
-    }
-  };
-  for (const TicketPartner& partner : ticket.partners) {
-    if (partner.proved_good) {
-      add(ticket.record.node_of(partner.link).host);
-    }
+}  // namespace
+
+void write_ticket_decision(Sheet& sheet, const TicketRequest& request) {
+  const ReturnDecision& decision = request.decision;
+  if (!request.trials.deciding.empty()) {
+    sheet.paragraph("Deciding trial: ", request.trials.deciding);
   }
-  for (const LinkResult& link : ticket.result.links) {
-    if (link.rail == ticket.row.rail && link.status <= LinkStatus::untested) {
-      add(link.host);
-    }
+  sheet.paragraph(decision.recommended ? "RETURN RECOMMENDED. " : "NO RETURN RECOMMENDED. ", decision.why);
+  if (!decision.grounds.empty()) {
+    write_ticket_finding(sheet, *decision.grounds.front(), summary_evidence_lines);
   }
-  return hosts;
+  if (decision.grounds.size() > 1) {
+    sheet.paragraph("  ", fmt::format("findings.txt has {}.", count_of(decision.grounds.size() - 1, "more finding")));
+  }
 }
 
-/// The run's own options, for this link alone.
-std::string reproducing_command(const TicketCase& ticket) {
-  constexpr auto replaced = std::to_array<std::string_view>({"--out", "--link", "--since", "--format"});
-  constexpr double launch_allowance_s = 60;
-  const RunHeader& header = ticket.record.header;
-  std::vector<std::string> words;
-  if (header.source == Source::measured) {
-    words = {"mpirun", "--timeout", fmt::format("{:.0f}", header.settings.deadline.count() + launch_allowance_s), "-H",
-             join_known(hosts_to_reproduce_on(ticket), ",")};
+void write_ticket_closing(Sheet& sheet, const RunRecord& record, const TicketRequest& request,
+                          const std::vector<Uncollected>& gaps) {
+  if (record.header.source != Source::imported) {
+    sheet.heading("To reproduce");
+    sheet.line("  " + shell_words(request.check));
   }
-  words.insert(words.end(), {"fabric-probe", "--per-link", "--link", ticket.row.id});
-  for (std::size_t at = 1; at < header.command.size(); ++at) {
-    const std::string& word = header.command[at];
-    const std::string flag = word.substr(0, word.find('='));
-    if (std::ranges::count(replaced, flag) > 0) {
-      at += flag == word ? 1 : 0;
-    } else if (word != "--per-link") {
-      words.push_back(word);
-    }
+  if (!request.trials.steps.empty()) {
+    sheet.heading("Trials, for the person on site to fill in; run the command above after each");
   }
-  return shell_words(words);
-}
-
-void write_trial_blanks(Sheet& sheet, const Finding& finding) {
-  const bool in_the_slot = info_of(finding.code).site == FaultSite::pcie;
-  const SheetRow trials =
-      in_the_slot ? SheetRow{"Cleaned the slot", "Reseated the adapter", "Swapped the slot", "Swapped the adapter"}
-                  : SheetRow{"Cleaned both ends", "Reseated both ends", "Swapped the cable", "Swapped the switch port"};
-  sheet.heading("Trials, for the person on site to fill in; run the command above after each");
-  for (const std::string& trial : trials) {
+  for (const std::string& trial : request.trials.steps) {
     sheet.paragraph(fmt::format("  {:<25}", trial),
                     "[ ] cured  [ ] stayed  [ ] moved with the part   by, when: ________");
   }
-}
-
-}  // namespace
-
-void write_summary_sheet(Sheet& sheet, const TicketCase& ticket) {
-  const ReturnDecision& decision = ticket.request.decision;
-  write_recommendation(sheet, ticket, decision);
-  sheet.blank_line();
-  write_ticket_identity(sheet, ticket);
-  write_expected_and_measured(sheet, ticket);
-  sheet.field("Partners", partner_proof_text(ticket));
-  if (ticket.record.header.source != Source::imported) {
-    sheet.heading("To reproduce");
-    sheet.line("  " + reproducing_command(ticket));
-  }
-  if (decision.hardware_fault_confirmed) {
-    write_trial_blanks(sheet, *decision.grounds.front());
-  }
   SheetRow missing;
-  for (const Uncollected& gap : ticket_gaps(ticket)) {
+  for (const Uncollected& gap : gaps) {
     missing.push_back(gap.what);
   }
   if (!missing.empty()) {
     sheet.blank_line();
     sheet.paragraph("Not collected: ", join_known(missing, "; ") + ". not-collected.txt says why.");
   }
+}
+
+void write_summary_sheet(Sheet& sheet, const TicketCase& ticket) {
+  sheet.line(fmt::format("RDMA link {}: {}", ticket.row.id, name_of(ticket.row.status)));
+  write_ticket_decision(sheet, ticket.request);
+  sheet.blank_line();
+  write_ticket_identity(sheet, ticket);
+  write_expected_and_measured(sheet, ticket);
+  sheet.field("Partners", partner_proof_text(ticket));
+  write_ticket_closing(sheet, ticket.record, ticket.request, ticket_gaps(ticket));
 }
 
 }  // namespace fabric_probe

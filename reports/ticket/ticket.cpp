@@ -8,6 +8,7 @@
 #include <set>
 
 #include "record/far_end.hpp"
+#include "reports/ticket/part_ticket.hpp"
 #include "reports/ticket/sheet.hpp"
 #include "support/text.hpp"
 
@@ -30,31 +31,33 @@ constexpr auto ticket_sheets = std::to_array<NamedSheet>({{"summary.txt", write_
                                                           {"not-collected.txt", write_gaps_sheet}});
 
 /// Hosts and switches, and the names that stand for one.
-std::vector<std::string> names_to_hide(const TicketCase& ticket) {
-  std::set<std::string> names{ticket.request.physical_host, ticket.request.instance_id};
+std::vector<std::string> names_to_hide(const RunRecord& record, const RunResult& result, const TicketRequest& request) {
+  std::set<std::string> names = switch_names_in(result);
+  names.insert({request.physical_host, request.instance_id});
   const auto add_switch = [&](const std::optional<SwitchPort>& place) {
     names.insert(place ? place->switch_name : "");
   };
-  for (const NodeInventory& node : ticket.record.nodes) {
+  for (const NodeInventory& node : record.nodes) {
     names.insert(node.host);
     for (const PortInventory& port : node.ports) {
       add_switch(port.neighbour);
-      names.insert(port.netdev.starts_with("enx") ? port.netdev : "");  // named after its MAC address
     }
   }
-  for (const Link& link : ticket.record.links) {
+  for (const Link& link : record.links) {
     add_switch(link.switch_port);
   }
-  for (const PortSnapshot* port : {ticket.before, ticket.after}) {
-    add_switch(port != nullptr && port->far_end ? port->far_end->place : std::nullopt);
+  for (const TakenSnapshot& taken : record.snapshots) {
+    for (const PortSnapshot& port : taken.snapshot.ports) {
+      add_switch(port.far_end ? port.far_end->place : std::nullopt);
+    }
   }
-  if (const auto& baseline = ticket.record.header.baseline) {
+  if (const auto& baseline = record.header.baseline) {
     for (const BaselineLink& link : baseline->links) {
       names.insert(link.host);
     }
   }
-  for (const std::string& id : ticket.record.header.settings.only_links) {
-    names.insert(id.substr(0, id.find(':')));
+  for (const std::string& id : record.header.settings.only_links) {
+    names.insert(id.substr(0, id.find_first_of(":/")));
   }
   names.erase("");
   return {names.begin(), names.end()};
@@ -114,22 +117,29 @@ void add_tool_outputs(std::vector<TicketFile>& files, const TicketCase& ticket, 
   }
 }
 
+std::vector<TicketFile> link_ticket_files(const TicketCase& facts, Redactor* redactor) {
+  std::vector<TicketFile> files;
+  for (const NamedSheet& named : ticket_sheets) {
+    Sheet sheet(redactor);
+    named.write(sheet, facts);
+    files.push_back({named.name, sheet.text()});
+  }
+  add_tool_outputs(files, facts, redactor);
+  return files;
+}
+
 }  // namespace
 
 Ticket make_ticket(const RunRecord& record, const RunResult& result, const TicketRequest& request) {
-  const TicketCase facts(record, result, request);
-  const auto redactor = request.redact ? std::make_unique<Redactor>(names_to_hide(facts)) : nullptr;
+  const auto redactor = request.redact ? std::make_unique<Redactor>(names_to_hide(record, result, request)) : nullptr;
   const Source source = record.header.source;
-  Ticket ticket{.dated = record.header.started};
-  for (const NamedSheet& named : ticket_sheets) {
-    Sheet sheet(redactor.get());
-    named.write(sheet, facts);
-    ticket.files.push_back({named.name, sheet.text()});
-  }
+  const std::string id = request.part ? request.part->id : result.links.at(request.link).id;
+  Ticket ticket{.dated = record.header.started,
+                .files = request.part ? part_ticket_files(record, result, request, redactor.get())
+                                      : link_ticket_files(TicketCase(record, result, request), redactor.get())};
   if (redactor) {
     ticket.files.front().text += "Redacted: names and addresses are aliases, the same in every file.\n";
   }
-  add_tool_outputs(ticket.files, facts, redactor.get());
 
   const std::string mark = unmeasured_mark(source);
   std::string checksums = mark.empty() ? "" : "# " + mark;
@@ -139,7 +149,7 @@ Ticket make_ticket(const RunRecord& record, const RunResult& result, const Ticke
   }
   ticket.files.push_back({"SHA256SUMS", checksums});
   ticket.folder = fmt::format("{}ticket-{}", mark.empty() ? "" : fmt::format("{}-", name_of(source)),
-                              member_name_from(redactor ? redactor->redact(facts.row.id) : facts.row.id));
+                              member_name_from(redactor ? redactor->redact(id) : id));
   return ticket;
 }
 

@@ -5,13 +5,17 @@
 #include <vector>
 
 #include "record/decisions.hpp"
+#include "record/repair_list.hpp"
 #include "record/run_record.hpp"
 
 namespace fabric_probe {
 
 struct TicketRequest {
   LinkIndex link = 0;
+  std::optional<TicketPart> part;  // in place of the link
   ReturnDecision decision;
+  TrialPlan trials;                        // where a hardware fault is confirmed
+  std::vector<std::string> check;          // the command that tests it again
   const BaselineLink* approved = nullptr;  // this port in the run's baseline, where that applied
   // What a cloud's support asks for; empty where not given.
   std::string physical_host;

@@ -72,7 +72,7 @@ void add_host_gaps(const TicketCase& ticket, std::vector<Uncollected>& gaps) {
     gaps.push_back({"port counters", ticket.after->no_counters_reason});
   }
   if (ticket.dossier == nullptr) {
-    gaps.push_back({"adapter serial and kernel log",
+    gaps.push_back({"adapter and chassis serials, and kernel log",
                     ticket.record.header.source != Source::measured
                         ? "no hardware was probed"
                         : "they are read at the close, for links then in question; probe this one with --link"});
@@ -80,6 +80,9 @@ void add_host_gaps(const TicketCase& ticket, std::vector<Uncollected>& gaps) {
   }
   if (!ticket.dossier->product_gap.empty()) {
     gaps.push_back({"adapter serial", ticket.dossier->product_gap});
+  }
+  if (ticket.dossier->chassis_serial.empty()) {
+    gaps.push_back({"chassis serial", ticket.dossier->chassis_gap});
   }
   if (!ticket.dossier->kernel_log_gap.empty()) {
     gaps.push_back({"kernel log", ticket.dossier->kernel_log_gap});

@@ -29,7 +29,7 @@ CommandSyntax history_syntax() {
 }
 
 void print_history(const History& history, const OutputStyle& style) {
-  if (style.slurm || style.format == Format::prometheus) {
+  if (style.slurm || style.format == Format::prometheus || style.format == Format::repairs) {
     print_result(history.result, style);
   } else if (style.format == Format::table) {
     write_history_table(std::cout, history, {.all_links = style.all_links, .colour = stdout_takes_colour()});

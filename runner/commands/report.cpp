@@ -8,6 +8,7 @@
 #include "runner/commands/command.hpp"
 #include "runner/options/chosen_map.hpp"
 #include "runner/print_result.hpp"
+#include "runner/run/run_folder.hpp"
 #include "runner/run/saved_runs.hpp"
 #include "topology/maps/switch_ports.hpp"
 
@@ -34,13 +35,16 @@ CommandSyntax report_syntax() {
   return syntax;
 }
 
+std::filesystem::path journal_to_judge(const CommandLine& line) {
+  return journal_of(line.operands().empty() ? std::nullopt : std::optional(line.operands().front()));
+}
+
 RunRecord saved_run_to_judge(const CommandLine& line) {
   // Not the default config file: it may have changed since, or be another machine's.
   const ConfigFile file = line.has("config") ? find_config_file(line) : ConfigFile{};
   const Configuration configuration = configure(line, file);  // refuses a bad flag before a long read
   const auto map = read_chosen_map(configuration);
-  RunRecord record =
-      read_journal(journal_of(line.operands().empty() ? std::nullopt : std::optional(line.operands().front())));
+  RunRecord record = read_journal(journal_to_judge(line));
   record.header.thresholds = configure(line, file, record.header.thresholds).thresholds;
   if (configuration.baseline) {
     record.header.baseline = read_named_baseline(*configuration.baseline);
@@ -93,7 +97,9 @@ ExitCode report_command(Arguments arguments) {
     return report_pairs(line, style);
   }
   const RunRecord record = saved_run_to_judge(line);
-  return print_result(diagnose(record), style, &record);
+  const std::filesystem::path journal = std::filesystem::absolute(journal_to_judge(line));
+  return print_result(diagnose(record), style, &record,
+                      journal.filename() == journal_name ? journal.parent_path() : journal);
 }
 
 }  // namespace fabric_probe

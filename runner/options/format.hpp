@@ -7,13 +7,14 @@
 
 namespace fabric_probe {
 
-enum class Format { table, json, csv, html, prometheus };
+enum class Format { table, json, csv, html, prometheus, repairs };
 constexpr auto spellings(Format) {
-  return std::array{"table", "json", "csv", "html", "prometheus"};
+  return std::array{"table", "json", "csv", "html", "prometheus", "repairs"};
 }
 
 /// What a verdict can be printed as.
-inline constexpr std::array result_formats{Format::table, Format::json, Format::csv, Format::html, Format::prometheus};
+inline constexpr std::array result_formats{Format::table, Format::json,       Format::csv,
+                                           Format::html,  Format::prometheus, Format::repairs};
 /// What a map or a plan can be printed as.
 inline constexpr std::array listing_formats{Format::table, Format::json};
 

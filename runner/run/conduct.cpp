@@ -82,7 +82,7 @@ ExitCode deliver(const ProbeJob& job, const RunRecord& record) {
   end_status(folder ? "Saved in " + folder->string() : "");
   explain_missing_links(record);
   check_named_map(job, record);
-  const ExitCode code = print_result(result, job.style, &record);
+  const ExitCode code = print_result(result, job.style, &record, folder);
   job.keeper->save_reports(result, record);
   if (job.metrics_file) {
     export_metrics(*job.metrics_file, result, record.header.settings.profile);

@@ -4,10 +4,10 @@
 
 #include "diagnosis/baselines.hpp"
 #include "record/stored_files.hpp"
-#include "reports/html/page.hpp"
 #include "reports/prometheus.hpp"
 #include "runner/console.hpp"
 #include "runner/options/places.hpp"
+#include "runner/print_result.hpp"
 #include "support/input.hpp"
 #include "support/output_file.hpp"
 
@@ -83,7 +83,8 @@ void RunKeeper::save_reports(const RunResult& result, const RunRecord& record) {
   try {
     write_atomically(folder_->path() / metrics_name,
                      [&](std::ostream& out) { write_metrics(out, result, record.header.settings.profile); });
-    write_atomically(folder_->path() / page_name, [&](std::ostream& out) { write_page(out, result, &record); });
+    write_atomically(folder_->path() / page_name,
+                     [&](std::ostream& out) { write_run_page(out, result, &record, folder_->path()); });
   } catch (const std::system_error& error) {
     warn_once("the metrics and the page", folder_->path(), error);
   }

@@ -51,7 +51,7 @@ class ProgramCase(unittest.TestCase):
         return self.folder / name
 
 
-class Page(ProgramCase):
+class PageCase(ProgramCase):
     @classmethod
     def setUpClass(cls):
         cls.browser = Browser()
@@ -67,6 +67,8 @@ class Page(ProgramCase):
     def text(self, selector):
         return " ".join(self.browser.texts(selector))
 
+
+class Page(PageCase):
     def test_healthy_run_says_it_is_simulated_and_marks_nothing(self):
         self.open_run()
         self.assertIn("healthy all 24 links ok", self.text("h1"))

@@ -70,6 +70,12 @@ std::string written_by(void (*write)(std::ostream&, const RunResult&), const Run
   return out.str();
 }
 
+std::string csv_of(const RunResult& result) {
+  std::ostringstream out;
+  write_csv(out, result);
+  return out.str();
+}
+
 std::size_t line_count(std::string_view text) {
   return std::ranges::count(text, '\n');
 }
@@ -135,6 +141,31 @@ TEST(Table, AnUnfinishedRunNeverCallsAllLinksOk) {
   result.findings.clear();
   result.not_covered = {{"GPU memory", "the time ran out", true}};
   EXPECT_THAT(table_of(result), StartsWith("INCOMPLETE  2 links passed the tests that ran; not tested: GPU memory  ("));
+}
+
+TEST(Table, AFaultDoesNotHideThatTheRunWasIncomplete) {
+  RunResult result = healthy_result(2, 1);
+  result.verdict = Verdict::fault;
+  result.findings = {
+      {.code = FindingCode::missing_device, .scope = Scope::node, .severity = Severity::fault, .hosts = {"n1"}},
+      {.code = FindingCode::node_lost, .scope = Scope::node, .severity = Severity::suspect, .hosts = {"n2"}}};
+  EXPECT_THAT(table_of(result), StartsWith("FAULT  missing-device: n1; 2 links passed the tests that ran  ("));
+}
+
+TEST(Table, AHeadlineSpeaksOfOneSeverity) {
+  RunResult result = healthy_result(4, 1);
+  make_lossy(result, 0);
+  make_lossy(result, 1);
+  result.links[1].status = LinkStatus::suspect;
+  result.findings[1].severity = Severity::suspect;
+  EXPECT_THAT(table_of(result), StartsWith("FAULT  1 of 4 links degraded  ("));
+  const Finding missing{
+      .code = FindingCode::missing_device, .scope = Scope::node, .severity = Severity::fault, .hosts = {"n3"}};
+  result.findings.push_back(missing);
+  EXPECT_THAT(table_of(result), StartsWith("FAULT  1 of 4 links degraded; 1 other fault  ("));
+  result.links[0].status = LinkStatus::ok;
+  result.findings = {missing, result.findings[1]};
+  EXPECT_THAT(table_of(result), StartsWith("FAULT  missing-device: n3; 3 of 4 links ok  ("));
 }
 
 TEST(Table, HeadlineWarnsOfARunTooNoisyToSeeTenPercent) {
@@ -217,7 +248,7 @@ TEST(Table, SlowRatesAndRareRetriesNeverReadAsZero) {
   result.links[0].tx = Gbps{0.019712};
   result.links[0].retries_per_s = 0.04;
   EXPECT_THAT(table_of(result), AllOf(HasSubstr(" 0.0197 "), HasSubstr(" 0.04 ")));
-  EXPECT_THAT(written_by(write_csv, result), HasSubstr(",0.019712,"));
+  EXPECT_THAT(csv_of(result), HasSubstr(",0.019712,"));
   EXPECT_THAT(written_by(write_result_json, result), HasSubstr("\"tx_gbps\": 0.019712,"));
 }
 
@@ -263,7 +294,7 @@ TEST(LinkCsv, HasOneRowALinkWithEmptyCellsForTheUnmeasured) {
   result.source = Source::simulated;
   make_lossy(result, 0);
   result.links[1] = {.id = "n1:mlx5_0:1", .host = "n1"};
-  EXPECT_EQ(written_by(write_csv, result),
+  EXPECT_EQ(csv_of(result),
             "source,id,host,rail,switch_port,status,port_gbps,tx_gbps,rx_gbps,latency_p50_us,latency_p99_us,"
             "retries_per_s,gpu_tx_gbps,gpu_rx_gbps,gpu_latency_p99_us,loopback_gbps,duplex_tx_gbps,bit_error_bound,"
             "findings\n"
@@ -273,7 +304,7 @@ TEST(LinkCsv, HasOneRowALinkWithEmptyCellsForTheUnmeasured) {
 
 TEST(LinkCsv, QuotesSeparatorsAndDefusesFormulas) {
   const RunResult result{.links = {{.id = "=1+1", .host = "a,\"b\"", .switch_port = " @SUM(A1);x"}}};
-  EXPECT_THAT(written_by(write_csv, result), HasSubstr(R"(measured,'=1+1,"a,""b""",,"' @SUM(A1);x",untested)"));
+  EXPECT_THAT(csv_of(result), HasSubstr(R"(measured,'=1+1,"a,""b""",,"' @SUM(A1);x",untested)"));
 }
 
 TEST(ResultJson, UnmeasuredIsNullAndEveryKeyIsThere) {
@@ -287,7 +318,7 @@ TEST(EveryOutput, ImportedLatencyIsNotPassedOffAsATail) {
   RunResult result = healthy_result(1, 1);
   result.source = Source::imported;
   EXPECT_THAT(table_of(result), AllOf(HasSubstr("p50 us"), Not(HasSubstr("p99"))));
-  EXPECT_THAT(written_by(write_csv, result), HasSubstr(",1.8,,"));
+  EXPECT_THAT(csv_of(result), HasSubstr(",1.8,,"));
   EXPECT_THAT(written_by(write_result_json, result), HasSubstr(R"({"p50": 1.8, "p99": null, "max": null})"));
 }
 
@@ -306,7 +337,7 @@ TEST(EveryOutput, HostileTextStaysText) {
         .not_covered = {{text, text}}};
   };
   const auto outputs = [](const RunResult& result) {
-    return table_of(result) + written_by(write_csv, result) + written_by(write_result_json, result);
+    return table_of(result) + csv_of(result) + written_by(write_result_json, result);
   };
   for (const std::string hostile : {"\x1b]0;x\a\r\nHEALTHY", "\xc2\x9b\x7f", "\xff{}%s"}) {
     const std::string text = outputs(result_with(hostile));

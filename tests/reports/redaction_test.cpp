@@ -30,6 +30,27 @@ TEST(Redaction, LeavesWhatOnlyLooksLikeAnAddress) {
   EXPECT_EQ(Redactor(HostNames{"3"}).redact(text), text);
 }
 
+TEST(Redaction, ReplacesDomainsWithNoHostBeforeThem) {
+  Redactor redactor(HostNames{"n1.hpc.uni-example.de"});
+  EXPECT_EQ(redactor.redact("search hpc.uni-example.de uni-example.de; ops@Example.org, /x/uni-example.de.log"),
+            "search anondomain1 anondomain2; ops@anondomain3, /x/anondomain2.log");
+  EXPECT_EQ(redactor.redact("login.uni-example.de ox.ac.uk."), "anondomain4 anondomain5.");
+  const std::string code = "torch.distributed.elastic net_ib.cc libnccl.so.2 job.local.log nccl.conf e.g. mlx5_0";
+  EXPECT_EQ(redactor.redact(code), code);
+}
+
+TEST(Redaction, ReplacesAMacAddressInAnInterfacesNameOrWithDots) {
+  Redactor redactor(HostNames{});
+  EXPECT_EQ(redactor.redact("0c:42:a1:00:0b:72 enx0c42a1000b72: 0C42.A100.0B72 rocex0c42a10300000b72 enx enp65s0"),
+            "anonmac1 enx-anonmac1: anonmac1 rocex-anonmac2 enx enp65s0");
+}
+
+TEST(Redaction, KnowsASwitchByItsShortName) {
+  Redactor redactor(HostNames{"MF0;ib-leaf12:MQM9700/U1", "spine2 [0x0002c903007b78b0]", "tor7.dc1.example"});
+  EXPECT_EQ(redactor.redact("MF0;ib-leaf12:MQM9700/U1:p3 IB-LEAF12 spine2:p1 tor7"),
+            "anonhost1:p3 anonhost1 anonhost2:p1 anonhost3");
+}
+
 TEST(Redaction, NoAliasIsAHostsName) {
   EXPECT_EQ(Redactor(HostNames{"a", "anonhost1"}).redact("a anonhost1"), "anonxhost1 anonxhost2");
 }

@@ -161,11 +161,13 @@ TEST(ShippedScenarios, EachGivesTheAnswerThatItTeaches) {
       }
       EXPECT_THAT(faults, testing::UnorderedElementsAre("lossy n7:mlx5_3:1", "slow n19:mlx5_0:1",
                                                         "low-rate n33:mlx5_5:1", "slow n40:mlx5_1:1", "slow leaf6-2"));
+    } else if (name == "twelve-faults") {
+      EXPECT_EQ(std::ranges::count(result.findings, Severity::fault, &Finding::severity), 12);
     } else {
       EXPECT_TRUE(only_finding_is(result, answers.at(name))) << name;
     }
   }
-  EXPECT_EQ(seen, answers.size() + 2);
+  EXPECT_EQ(seen, answers.size() + 3);
 }
 
 }  // namespace
