@@ -44,10 +44,20 @@ bool absorbs(FindingCode cause, Absorbs what, std::optional<SymptomKind> effect 
   });
 }
 
+/// The same for the two directions of a cable.
+Part either_way(const Wiring& wiring, const Part& part) {
+  const bool is_a_cable = part.kind == PartKind::hop && wiring.hops()[part.hop].is_one_cable();
+  return is_a_cable ? Part{.kind = PartKind::hop, .set = wiring.hops()[part.hop].ways.front().cable} : part;
+}
+
 bool is_effect_of(const Inquiry& inquiry, const FlowCause& effect, const FlowCause& earlier) {
   if (effect.cause.blames_a_host() || earlier.cause.blames_a_host() || !earlier.cause.is_reported() ||
       !absorbs(code_of(earlier.symptom), Absorbs::effect_on_same_routes, effect.symptom)) {
     return false;
+  }
+  if (effect.cause.part.kind == PartKind::hop && earlier.cause.part.kind == PartKind::hop &&
+      effect.cause.placement == Placement::exact && effect.cause.certainty == Certainty::confirmed) {
+    return either_way(inquiry.wiring, effect.cause.part) == either_way(inquiry.wiring, earlier.cause.part);
   }
   // A bad stretch is known only by a few of its routes, so it may lie under any flow of its rail.
   const PartGraph& graph = inquiry.graph;
@@ -63,18 +73,20 @@ bool is_effect_of(const Inquiry& inquiry, const FlowCause& effect, const FlowCau
          (effect.cause.ends.empty() || is_in_a_host(effect.cause.part.kind) || effect.cause.part == earlier.cause.part);
 }
 
-void join_directions(std::vector<FlowCause>& causes) {
+void join_directions(const Wiring& wiring, std::vector<FlowCause>& causes) {
   std::map<std::tuple<SymptomKind, Part, Placement>, std::size_t> places;
   std::vector<FlowCause> joined;
   for (FlowCause& found : causes) {
     const auto [place, is_new] =
-        places.try_emplace({found.symptom, found.cause.part, found.cause.placement}, joined.size());
+        places.try_emplace({found.symptom, either_way(wiring, found.cause.part), found.cause.placement}, joined.size());
     if (is_new) {
       joined.push_back(std::move(found));
       continue;
     }
     FlowCause& kept = joined[place->second];
-    kept.cause.direction = kept.cause.direction == found.cause.direction ? kept.cause.direction : Direction::both;
+    kept.cause.direction = kept.cause.direction == found.cause.direction && kept.cause.part == found.cause.part
+                               ? kept.cause.direction
+                               : Direction::both;
     kept.cause.certainty = std::max(kept.cause.certainty, found.cause.certainty);
     kept.cause.bad_retests += found.cause.bad_retests;
     kept.flows.insert(kept.flows.end(), found.flows.begin(), found.flows.end());
@@ -158,7 +170,7 @@ bool accounts_for_flows(const Finding& finding) {
 }
 
 void absorb_effects(const Inquiry& inquiry, std::vector<FlowCause>& causes) {
-  join_directions(causes);
+  join_directions(inquiry.wiring, causes);
   std::vector<FlowCause> kept;
   for (FlowCause& found : causes) {
     if (std::ranges::none_of(kept, [&](const FlowCause& earlier) { return is_effect_of(inquiry, found, earlier); })) {

@@ -7,6 +7,7 @@
 
 #include "diagnosis/describe_figures.hpp"
 #include "diagnosis/phrases.hpp"
+#include "diagnosis/routes/switch_links.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -61,7 +62,11 @@ class CauseWriter {
     place();
     Finding& finding = blame_.finding;
     finding.summary = fmt::format("{} {}", subject(), text_.predicate);
-    finding.next_step = next_step();
+    if (is_hop()) {
+      place_on_hop(inquiry_, found_, finding);
+    } else {
+      finding.next_step = next_step();
+    }
     add_figures(inquiry_, found_, finding);
     finding.summary += circumstances();
     finding.evidence.push_back(repeatability());
@@ -72,6 +77,7 @@ class CauseWriter {
   }
 
  private:
+  bool is_hop() const { return cause_.part.kind == PartKind::hop; }
   bool is_unplaced() const { return is_in_a_host(cause_.part.kind) && cause_.placement != Placement::exact; }
 
   std::vector<LinkIndex> links_of(std::span<const EndIndex> ends) const {
@@ -201,7 +207,17 @@ class CauseWriter {
     if (cause_.part.kind == PartKind::leaf && cause_.ends.size() == 2) {
       std::ranges::transform(cause_.ends, std::back_inserter(parts), [&](EndIndex end) { return graph_.part_of(end); });
     }
-    for (const Part& part : parts.size() > 1 ? std::span(parts) : std::span<Part>()) {
+    // Too few routes or none beside it, so the flows may not follow the traces.
+    if (is_hop() && parts.size() == 1 && cause_.placement != Placement::exact && cause_.timing == Timing::steady) {
+      parts.push_back({PartKind::spines, cause_.part.set});
+    }
+    const bool hides_cables =
+        is_hop() && (inquiry_.wiring.hops()[cause_.part.hop].ways.size() > 1 || cause_.placement != Placement::exact);
+    for (const Part& part : parts.size() > 1 || hides_cables ? std::span(parts) : std::span<Part>()) {
+      if (part.kind == PartKind::hop) {
+        std::ranges::move(candidates_of_hop(inquiry_.wiring, part.hop), std::back_inserter(blame_.finding.candidates));
+        continue;
+      }
       const bool is_plain_node = part.kind == PartKind::node && !graph_.is_of_gpus(part);
       blame_.finding.candidates.push_back(is_plain_node ? graph_.group(part.set).name : name_part(inquiry_, part));
     }
@@ -229,6 +245,9 @@ class CauseWriter {
       return rival != nullptr ? fmt::format("either {} or {}", name, name_part(inquiry_, *rival))
                               : fmt::format("{}, or a switch or cable beyond it,", name);
     }
+    if (is_hop() && cause_.placement != Placement::exact) {
+      return fmt::format("traffic that seems to cross {}", name);
+    }
     return is_stretch(cause_.part.kind) ? "traffic on " + name : name;
   }
 
@@ -241,6 +260,9 @@ class CauseWriter {
       text += cause_.direction == Direction::tx ? " on its way out" : " on its way in";
     }
     const std::size_t twins = inquiry_.flow(found_.flows.front()).plan.undirected ? 2 : 1;
+    if (is_hop() && cause_.direction == Direction::both) {
+      text += " in both directions";
+    }
     if (cause_.timing == Timing::at_times) {
       text +=
           fmt::format(", in {} of {} flows", found_.flows.size(), found_.flows.size() + cause_.good_samples / twins);

@@ -14,6 +14,7 @@
 #include "diagnosis/rail_settings.hpp"
 #include "diagnosis/repair.hpp"
 #include "diagnosis/resources.hpp"
+#include "diagnosis/routes/switch_links.hpp"
 #include "diagnosis/untested.hpp"
 #include "record/link_evidence.hpp"
 
@@ -101,6 +102,8 @@ RunResult diagnose(const RunRecord& record) {
     result.elapsed = record.end ? std::optional(record.end->elapsed) : std::nullopt;
   }
   result.not_covered = explain_untested(inquiry, result.links);
+  judge_switch_links(inquiry, result);
+  count_switch_links(inquiry, result);
   add_far_end_evidence(record, inquiry.blames, inquiry.gaps);
   result.not_covered.insert(result.not_covered.end(), inquiry.gaps.begin(), inquiry.gaps.end());
   for (Blame& blame : inquiry.blames) {
@@ -115,13 +118,7 @@ RunResult diagnose(const RunRecord& record) {
   return result;
 }
 
-std::vector<FlowPlan> wanted_retests(const RunRecord& record) {
-  Inquiry inquiry(record);
-  examine(inquiry);
-  return std::move(inquiry.retests);
-}
-
-std::vector<LinkIndex> links_in_question(const RunRecord& record) {
+OpenQuestions open_questions(const RunRecord& record) {
   constexpr std::size_t most_links = 256;  // each can add some 100 kB to the journal
   Inquiry inquiry(record);
   describe_flows(inquiry, examine(inquiry));
@@ -146,7 +143,7 @@ std::vector<LinkIndex> links_in_question(const RunRecord& record) {
       }
     }
   }
-  return {links.begin(), links.end()};
+  return {std::move(inquiry.retests), {links.begin(), links.end()}};
 }
 
 }  // namespace fabric_probe

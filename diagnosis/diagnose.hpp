@@ -10,11 +10,15 @@ namespace fabric_probe {
 /// The verdict on a run, finished or not, by the thresholds and baseline in its header.
 RunResult diagnose(const RunRecord& record);
 
-/// The flows that would settle what is still open, most useful first. Empty when nothing is.
-std::vector<FlowPlan> wanted_retests(const RunRecord& record);
+/// What a run that is under way should look at next.
+struct OpenQuestions {
+  /// The flows that would settle what is still open, most useful first. Empty when nothing is.
+  std::vector<FlowPlan> retests;
+  /// The links that were asked for by name or that the flows so far blame one by one, in ascending order. These are
+  /// worth the slow readings that a ticket needs.
+  std::vector<LinkIndex> links;
+};
 
-/// The links that were asked for by name or that the flows so far blame one by one, in ascending order. These are
-/// worth the slow readings that a ticket needs.
-std::vector<LinkIndex> links_in_question(const RunRecord& record);
+OpenQuestions open_questions(const RunRecord& record);
 
 }  // namespace fabric_probe

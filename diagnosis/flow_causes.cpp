@@ -73,7 +73,8 @@ class FlowJudge {
                                     .receiver = graph_.endpoint(to),
                                     .purpose = FlowPurpose::retest,
                                     .duration = inquiry_.record.header.settings.flow_duration * duration_factor,
-                                    .flow_label = retest.flow_label});
+                                    .flow_label = retest.flow_label,
+                                    .one_route = retest.one_route});
       }
     }
   }
@@ -104,6 +105,7 @@ class FlowJudge {
     }
     Localisation found = localise(graph_, symptom, situation(retesting));
     ask_for(found.retests, duration_factor);
+    note_good_flows(kind, symptom);
 
     for (const EndIndex end : found.uncleared) {
       inquiry_.uncleared[graph_.link_of(end)] = true;
@@ -128,6 +130,23 @@ class FlowJudge {
     return found;
   }
 
+  /// Rates are judged after loss, and have a sample of every flow that could clear a cable.
+  void note_good_flows(SymptomKind kind, const Symptom& symptom) {
+    if (inquiry_.wiring.hops().empty() || (kind != SymptomKind::loss && kind != SymptomKind::rate)) {
+      return;
+    }
+    inquiry_.measured_good.resize(inquiry_.record.flows.size());
+    has_lost_packets_.resize(inquiry_.record.flows.size());
+    for (const Sample& seen : symptom.samples) {
+      const bool is_bad = seen.harm >= symptom.route_tolerance;
+      if (kind == SymptomKind::loss) {
+        has_lost_packets_[seen.flow] = is_bad;
+      } else {
+        inquiry_.measured_good[seen.flow] = !is_bad && !has_lost_packets_[seen.flow];
+      }
+    }
+  }
+
   void note_unsettled_routes(SymptomKind kind, const Localisation& found) {
     std::size_t flows = found.passed.empty() && kind == SymptomKind::rate ? found.accidents.size() : 0;
     for (const Cause& cause : found.causes) {
@@ -144,7 +163,7 @@ class FlowJudge {
   void note_congestion(SymptomKind kind, const Symptom& symptom, const Localisation& found) {
     const auto may_have_collided = [&](SampleIndex index) {
       const Contention contention = symptom.samples[index].contention;
-      return kind == SymptomKind::rate ? contention != Contention::none : contention == Contention::observed;
+      return kind == SymptomKind::rate ? contention >= Contention::possible : contention == Contention::observed;
     };
     Congestion congestion{.symptom = kind, .flows = symptom.samples.size()};
     std::vector<SampleIndex> examples;
@@ -224,7 +243,8 @@ class FlowJudge {
     }
     Level share;
     for (SampleIndex index = 0; index < has_fault.size(); ++index) {
-      if (const Sample& seen = rates.samples[index]; !seen.isolated && !inquiry_.flow(seen.flow).plan.uses_gpu()) {
+      if (const Sample& seen = rates.samples[index];
+          !seen.isolated && !seen.one_route && !inquiry_.flow(seen.flow).plan.uses_gpu()) {
         share.add({has_fault[index] ? 1 : std::exp(-seen.harm), 1});
       }
     }
@@ -233,6 +253,10 @@ class FlowJudge {
 
   void judge_latency() {
     const Latencies latencies = latency_symptom(inquiry_);
+    const auto is_noticeable = [&](const Sample& seen) { return seen.harm >= latencies.symptom.links.one / 2; };
+    if (std::ranges::none_of(latencies.symptom.samples, is_noticeable)) {
+      return;
+    }
     const std::size_t first = found_.causes.size();
     judge(SymptomKind::latency, latencies.symptom);
     for (FlowCause& late : std::span(found_.causes).subspan(first)) {
@@ -243,6 +267,7 @@ class FlowJudge {
   Inquiry& inquiry_;
   PartGraph& graph_;
   FlowDiagnosis found_;
+  std::vector<bool> has_lost_packets_;  // by flow
 };
 
 }  // namespace

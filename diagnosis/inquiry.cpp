@@ -59,6 +59,7 @@ Inquiry::Inquiry(const RunRecord& run)
     : record(run),
       limits(run.header.thresholds),
       layout(run),
+      wiring(run),
       graph(graph_of(run)),
       node_lost(run.nodes.size()),
       set_aside(graph.end_count()),
@@ -89,6 +90,7 @@ Inquiry::Inquiry(const RunRecord& run)
       }
     }
   });
+  graph.set_wiring(wiring);
   add_software_groups();
   if (layout.leaf_count == 0) {
     infer_nearness();
@@ -151,6 +153,9 @@ Contention Inquiry::contention_of(const FlowSample& flow) const {
   if (is_retest(flow) || is_imported() || layout.same_leaf(flow.plan.sender.link, flow.plan.receiver.link)) {
     return Contention::none;
   }
+  if (flow.plan.one_route) {
+    return Contention::avoided;
+  }
   return congestion_per_packet(flow) > collision_ratio * usual_congestion_per_packet_ ? Contention::observed
                                                                                       : Contention::possible;
 }
@@ -167,6 +172,7 @@ std::optional<Sample> Inquiry::sample_of(FlowIndex index) const {
                 .route = {{*from, *to}},
                 .flow_label = plan.flow_label,
                 .contention = contention_of(flow(index)),
+                .one_route = plan.one_route,
                 .isolated = is_retest(flow(index)),
                 .seems_near = flow(index).measured.latency && flow(index).measured.latency->p50 < near_latency_};
 }

@@ -33,12 +33,14 @@ bool is_comparable(const FlowSample& flow);
 /// The state that the stages of one diagnosis share.
 struct Inquiry {
   explicit Inquiry(const RunRecord& run);
+  Inquiry(const Inquiry&) = delete;  // the graph points at the wiring
 
   const RunRecord& record;
   const Thresholds& limits;
   const Baseline* baseline = nullptr;         // only where it applies
   std::vector<LinkExpectation> expectations;  // by link; empty without one
   Layout layout;
+  Wiring wiring;
   PartGraph graph;
   std::vector<LinkIndex> probed;
   /// There is no map, and latency shows that neighbours by name are seldom on one leaf.
@@ -50,6 +52,8 @@ struct Inquiry {
   std::vector<bool> set_aside;
   /// By link: it measured bad, and was neither blamed nor cleared.
   std::vector<bool> uncleared;
+  /// By flow: it had a rate, and no symptom found it bad. Kept only where routes are known.
+  std::vector<bool> measured_good;
   std::vector<Blame> blames;
   std::vector<Gap> gaps;
   std::vector<FlowPlan> retests;

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "record/addressing.hpp"
 #include "record/ceiling.hpp"
 #include "support/text.hpp"
 
@@ -88,6 +89,15 @@ void keep_asked_links(Layout& layout, std::vector<LinkIndex>& rail) {
 
 }  // namespace
 
+bool names_a_switch_link(const RunRecord& record, std::string_view id) {
+  const auto is_address = [](std::string_view text) {
+    return parse_gid(text) || parse_gid(std::string("::ffff:").append(text));
+  };
+  const std::size_t middle = id.find("--");
+  return std::ranges::count(record.switch_links, id, &SwitchLink::id) > 0 ||
+         (middle != std::string_view::npos && is_address(id.substr(0, middle)) && is_address(id.substr(middle + 2)));
+}
+
 std::vector<GpuIndex> usable_gpus(const RunRecord& record, LinkIndex link) {
   std::vector<GpuIndex> usable;
   const std::vector<GpuInventory>& gpus = record.node_of(link).gpus;
@@ -105,7 +115,11 @@ Layout::Layout(const RunRecord& record)
       leaf(record.links.size()),
       position(record.links.size()) {
   const auto& only_links = record.header.settings.only_links;
+  std::ranges::copy_if(only_links, std::back_inserter(asked_switch_links),
+                       [&](const std::string& id) { return names_a_switch_link(record, id); });
+  // Any host may be needed to reach a cable between switches.
   const std::set<std::string> asked(only_links.begin(), only_links.end());
+  const bool keeps_all = asked.empty() || !asked_switch_links.empty();
   std::unordered_map<std::string_view, std::uint32_t> leaves;
   std::vector<double> rate(record.links.size());
   for (const LinkIndex index : links_by_host_name(record)) {
@@ -120,14 +134,14 @@ Layout::Layout(const RunRecord& record)
     rails.resize(std::max<std::size_t>(rails.size(), link.rail + 1));
     if (eligibility[index] == ProbeEligibility::probed) {
       rails[link.rail].push_back(index);
-    } else if (!asked.empty() && !asked_for[index]) {
+    } else if (!keeps_all && !asked_for[index]) {
       eligibility[index] = ProbeEligibility::not_asked;
     }
   }
   leaf_count = static_cast<std::uint32_t>(leaves.size());
   for (std::vector<LinkIndex>& rail : rails) {
     std::ranges::stable_sort(rail, {}, [&](LinkIndex link) { return std::pair(-rate[link], leaf[link]); });
-    if (!asked.empty()) {
+    if (!keeps_all) {
       keep_asked_links(*this, rail);
     }
     for (std::uint32_t at = 0; at < rail.size(); ++at) {

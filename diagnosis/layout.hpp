@@ -20,6 +20,7 @@ struct Layout {
 
   std::vector<ProbeEligibility> eligibility;       // by link
   std::vector<bool> asked_for;                     // by link: named by --link
+  std::vector<std::string> asked_switch_links;     // ids named by --link
   std::vector<std::optional<std::uint32_t>> leaf;  // by link; absent without a map
   std::uint32_t leaf_count = 0;
   /// Each rail's probed links. Neighbours in the list have the same rate and share a leaf where they can; without a
@@ -27,6 +28,9 @@ struct Layout {
   std::vector<std::vector<LinkIndex>> rails;
   std::vector<std::uint32_t> position;  // by link: its place in that list
 };
+
+/// Whether the map has a switch link with this id, or it has the form that traces give one.
+bool names_a_switch_link(const RunRecord& record, std::string_view id);
 
 /// The GPUs whose memory this link can be probed from; none under `--memory host`.
 std::vector<GpuIndex> usable_gpus(const RunRecord& record, LinkIndex link);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "diagnosis/routes/switch_links.hpp"
 #include "record/flow_failure.hpp"
 #include "support/text.hpp"
 
@@ -69,6 +70,9 @@ std::string name_part(const Inquiry& inquiry, const Part& part) {
                                  record.link_id(end.link))
                    : record.link_id(end.link);
   }
+  if (part.kind == PartKind::hop) {
+    return name_hop(inquiry.wiring, part.hop);
+  }
   if (part.kind == PartKind::link_pair) {
     return fmt::format("the route between {} and {}", record.link_id(part.set), record.link_id(part.far_set));
   }
@@ -113,9 +117,9 @@ void add_flow_evidence(const Inquiry& inquiry, std::vector<FlowIndex> flows, Fin
   flows.erase(std::unique(flows.begin(), flows.end()), flows.end());
   for (const FlowIndex index : std::span(flows).first(std::min(flows.size(), most_lines))) {
     const FlowSample& flow = inquiry.flow(index);
-    const bool labelled = flow.plan.flow_label != 0 &&
-                          inquiry.record.port_of(flow.plan.sender.link).link_layer == LinkLayer::ethernet &&
-                          (finding.scope == Scope::path || finding.scope == Scope::network_switch);
+    const bool labelled =
+        flow.plan.flow_label != 0 && inquiry.record.port_of(flow.plan.sender.link).link_layer == LinkLayer::ethernet &&
+        (finding.scope == Scope::path || finding.scope == Scope::network_switch || finding.scope == Scope::switch_link);
     finding.evidence.push_back(fmt::format(
         "{}{}{}: {}{}{}", is_retest(flow) ? "retest " : "", name_flow(inquiry.record, flow.plan),
         labelled ? fmt::format(", flow label {}", flow.plan.flow_label) : "", describe_outcome(flow, figure),

@@ -28,6 +28,7 @@ void check_asked_links(const RunRecord& record) {
   for (LinkIndex link = 0; link < record.links.size() && !unknown.empty(); ++link) {
     unknown.erase(record.link_id(link));
   }
+  std::erase_if(unknown, [&](const std::string& id) { return names_a_switch_link(record, id); });
   for (const std::string& id : unknown) {
     const std::string_view host = split(id, ':').front();
     const auto is_host = [&](const LostNode& lost) { return record.nodes[lost.node].host == host; };
@@ -73,21 +74,23 @@ class Probe {
     make_room_for(schedule);
     progress_.rounds_planned = schedule.required.size() + schedule.optional.size();
     const bool surveyed = run_rounds(std::move(schedule.required), "probing", limit);
+    RoutePlanner routes(record_, layout);
     if (surveyed) {
+      cross_switch_links(routes, limit);
       // What the survey found is settled before any optional round can use up the time.
-      retest(layout, limit);
+      retest(layout, routes, limit);
     }
     if (surveyed && !schedule.optional.empty()) {
       progress_.rounds_planned = progress_.rounds_done + schedule.optional.size();
       run_rounds(std::move(schedule.optional), "probing",
                  std::min(limit, optional_rounds_budget(record_.header.settings)));
-      retest(layout, limit);
+      retest(layout, routes, limit);
     }
     progress_.rounds_planned = progress_.rounds_done;
     tell("closing");
     // What was measured stands even if the closing snapshot misses the deadline.
     const Ending ending = runner_.stopped().value_or(surveyed ? Ending::completed : Ending::out_of_time);
-    runner_.take_snapshots(Moment::end, runner_.stopped() ? std::vector<LinkIndex>() : links_in_question(record_));
+    runner_.take_snapshots(Moment::end, runner_.stopped() ? std::vector<LinkIndex>() : look_again(routes).links);
     record_.end = {ending, cluster_.now()};
     tell("closing");
   }
@@ -124,9 +127,39 @@ class Probe {
     return !runner_.stopped();
   }
 
-  void retest(const Layout& layout, Seconds limit) {
+  /// Half of the time that is left is kept for retests.
+  void cross_switch_links(RoutePlanner& routes, Seconds limit) {
+    limit = (cluster_.now() + limit) / 2;
+    runner_.trace(routes.first_traces());
+    for (std::size_t done = 0; done < routes.most_rounds() && routes.can_pin_routes(); ++done) {
+      runner_.trace(routes.more_traces());
+      Round flows = routes.next_round();
+      if (flows.empty()) {
+        return;
+      }
+      std::vector<Round> turns = take_turns(record_, std::move(flows));
+      progress_.rounds_planned += turns.size();
+      if (!run_rounds(std::move(turns), "probing", limit)) {
+        return;
+      }
+    }
+  }
+
+  /// Judges the record only if it has gained flows or lost nodes, since that takes seconds on a large cluster.
+  const OpenQuestions& look_again(RoutePlanner& routes) {
+    const std::size_t size = record_.flows.size() + record_.lost_nodes.size();
+    if (std::exchange(size_when_judged_, size) != size) {
+      if (routes.can_pin_routes()) {
+        runner_.trace(routes.traces_of_doubtful_flows());
+      }
+      questions_ = open_questions(record_);
+    }
+    return questions_;
+  }
+
+  void retest(const Layout& layout, RoutePlanner& routes, Seconds limit) {
     for (std::size_t wave = 0; wave < most_retest_waves && !runner_.stopped(); ++wave) {
-      std::vector<Round> rounds = pack_quietly(record_, layout, wanted_retests(record_), retest_rounds_per_wave);
+      std::vector<Round> rounds = pack_quietly(record_, layout, look_again(routes).retests, retest_rounds_per_wave);
       std::size_t number = record_.flows.size();
       for (Round& round : rounds) {
         for (FlowPlan& flow : round) {
@@ -147,6 +180,8 @@ class Probe {
   const ProgressListener& listener_;
   RoundRunner runner_;
   Progress progress_;
+  OpenQuestions questions_;
+  std::optional<std::size_t> size_when_judged_;
 };
 
 }  // namespace

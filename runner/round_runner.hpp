@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runner/coordinator.hpp"
+#include "runner/schedule/route_rounds.hpp"
 
 namespace fabric_probe {
 
@@ -16,6 +17,8 @@ class RoundRunner {
 
   void discover();
   void take_snapshots(Moment moment, const std::vector<LinkIndex>& in_question = {});
+
+  void trace(const std::vector<WantedTrace>& wanted);
 
   /// Flows with an end on a lost node are left out.
   void run(const Round& round);

@@ -23,7 +23,7 @@ enum class Certainty : std::uint8_t {
   confirmed
 };
 
-/// How far the evidence places a cause that may lie inside a host.
+/// How far the evidence places a cause that may lie inside a host, or on one hop between switches.
 enum class Placement : std::uint8_t {
   exact,
   tied,  // every flow of the part is bad, but they all cross a rival too

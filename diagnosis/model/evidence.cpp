@@ -40,6 +40,7 @@ class AccidentRate {
 Evidence::Evidence(const PartGraph& part_graph, const Symptom& its_symptom, bool repeatable)
     : graph(part_graph),
       symptom(its_symptom),
+      hops(part_graph, its_symptom),
       repeatable_(repeatable),
       samples_at_(graph.end_count(),
                   [&](const auto& file) {
@@ -103,6 +104,9 @@ bool Evidence::shows(const Sample& seen, EndIndex end, Direction direction) cons
 }
 
 bool Evidence::crosses(const Sample& seen, const Part& part, Direction direction) const {
+  if (part.kind == PartKind::hop) {
+    return hops.crosses(seen, part.hop);
+  }
   if (seen.at_receiver) {
     return !is_stretch(part.kind) && direction != Direction::tx && graph.crosses(seen.route, part, Direction::rx);
   }
@@ -210,7 +214,7 @@ void Evidence::weigh_samples() {
   // Bad routes count among the accidents too. Only retests can tell the two apart, so theirs is bounded.
   constexpr double most_isolated_chance = 0.03;
 
-  std::array rates{AccidentRate(quiet_prior_chance), AccidentRate(quiet_prior_chance),
+  std::array rates{AccidentRate(quiet_prior_chance), AccidentRate(quiet_prior_chance), AccidentRate(quiet_prior_chance),
                    AccidentRate(collided_prior_chance)};
   const auto rate_of = [&](Contention contention) -> AccidentRate& {
     return rates.at(static_cast<std::size_t>(contention));
@@ -231,7 +235,9 @@ void Evidence::weigh_samples() {
     }
     double chance = rate_of(seen.contention).chance_of(seen.harm);
     if (seen.isolated) {
-      chance = std::min(std::max(chance, rate_of(Contention::possible).chance_of(seen.harm)), most_isolated_chance);
+      chance = std::min(
+          std::max(chance, rate_of(seen.one_route ? Contention::avoided : Contention::possible).chance_of(seen.harm)),
+          most_isolated_chance);
     } else if (seen.contention == Contention::observed) {
       chance = std::min(chance, most_collided_chance);
     } else if (!repeatable_ && seen.harm >= symptom.route_tolerance) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "diagnosis/model/hop_evidence.hpp"
 #include "diagnosis/model/symptom.hpp"
 #include "support/index_lists.hpp"
 
@@ -62,6 +63,7 @@ class Evidence {
 
   const PartGraph& graph;
   const Symptom& symptom;
+  HopEvidence hops;
 
  private:
   double headroom(const Sample& seen, EndIndex end) const;

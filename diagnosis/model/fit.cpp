@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "support/statistics.hpp"
@@ -33,7 +34,11 @@ double price_of(PartKind kind) {
   constexpr double group_nats = 7;
   constexpr double stretch_nats = 8;
   constexpr double tie_break_nats = 0.01;
-  const double base = is_one_end(kind) ? one_end_nats : kind <= PartKind::link_pair ? group_nats : stretch_nats;
+  constexpr double hop_nats = 6;
+  const double base = is_one_end(kind)              ? one_end_nats
+                      : kind == PartKind::hop       ? hop_nats
+                      : kind <= PartKind::link_pair ? group_nats
+                                                    : stretch_nats;
   return base + tie_break_nats * static_cast<int>(kind);
 }
 
@@ -71,6 +76,9 @@ std::optional<Cause> Fitter::fit_all_flows(const Part& part, const Unexplained& 
 }
 
 std::optional<Cause> Fitter::fit_some_flows(const Part& part, const Unexplained& unexplained) const {
+  if (part.kind == PartKind::hop) {
+    return fit_hop(part, unexplained);
+  }
   std::optional<Cause> best;
   for (const Direction direction : directions_of(part)) {
     keep_better(best, fit_routes(part, direction, unexplained));
@@ -295,6 +303,80 @@ std::optional<Cause> Fitter::fit_routes(const Part& part, Direction direction, c
     cause.ends.push_back(part.set);
   }
   return cause;
+}
+
+/// One cable harms every flow that keeps to it, and its alternatives are good. Anything else means that the flows do
+/// not follow the traces, unless the hop is known to hide several cables.
+std::optional<Cause> Fitter::fit_hop(const Part& part, const Unexplained& unexplained) const {
+  constexpr double plain_contrast_nats = 4;
+  constexpr double least_ratio_to_control = 4;
+  const HopEvidence& hops = evidence_.hops;
+  const SwitchHop& hop = graph_.wiring().hops()[part.hop];
+  Cause cause{.part = part, .direction = Direction::tx, .price_nats = price_of(part.kind)};
+  std::set<std::pair<Route, std::uint32_t>> bad_routes;
+  std::vector<Level> others;  // of flows on it alone, since its first bad one
+  Level on_several_routes;
+  for (const SampleIndex index : hops.samples_across(part.hop)) {
+    const Sample& seen = evidence_.sample(index);
+    if (seen.contention == Contention::observed) {
+      continue;
+    }
+    if (!evidence_.is_gross(seen)) {
+      if (hops.has_one_route(seen) && !cause.explained.empty()) {
+        others.push_back(seen.level());
+      }
+    } else if (const double nats = unexplained(index); nats > 0) {
+      bad_routes.emplace(seen.route, seen.flow_label);
+      cause.evidence_nats += nats;
+      (hops.has_one_route(seen) ? cause.level : on_several_routes).add(seen.level());
+      cause.explained.push_back(index);
+    }
+  }
+  if (cause.explained.empty()) {
+    return std::nullopt;
+  }
+  cause.level = cause.level.weight > 0 ? cause.level : on_several_routes;
+  const Level bad = cause.level;
+  for (const Level& level : others) {
+    if (level.harm * 2 < bad.harm && evidence_.symptom.contrast(level, bad) > plain_contrast_nats) {
+      ++cause.good_samples;
+    } else {
+      cause.level.add(level);
+    }
+  }
+  const auto control = hops.control_of(part.hop);
+  const bool hides_cables = !hop.is_one_cable() && !hop.is_through_a_switch();
+  if ((control && control->level.harm * least_ratio_to_control > cause.level.harm) ||
+      (cause.good_samples > 0 && !hides_cables && bad_routes.size() < fewest_routes_for_a_hop)) {
+    return std::nullopt;
+  }
+  const std::size_t hits = bad_routes.size();
+  cause.timing = cause.good_samples == 0 ? Timing::steady : Timing::at_times;
+  cause.hit_share = static_cast<double>(hits) / static_cast<double>(hits + cause.good_samples);
+  cause.evidence_nats -= cost_of_choosing(hits, hits + cause.good_samples);
+  // A switch fails less often than one of its many cables.
+  cause.price_nats = hop.is_through_a_switch() ? price_of(PartKind::leaf) : cause.price_nats;
+  if (hits >= fewest_routes_for_a_hop) {
+    add_untraced_flows(cause, unexplained);
+  }
+  return cause;
+}
+
+/// Some of its leaf's flows whose routes are unknown cross it too.
+void Fitter::add_untraced_flows(Cause& cause, const Unexplained& unexplained) const {
+  const SwitchHop& hop = graph_.wiring().hops()[cause.part.hop];
+  ++visit_;
+  for (const RouterIndex router : {hop.from, hop.to}) {
+    for (const LinkIndex link : graph_.wiring().links_on(router)) {
+      for (const SampleIndex index : evidence_.samples_at(link)) {
+        const Sample& seen = evidence_.sample(index);
+        if (is_first_visit(index) && evidence_.is_gross(seen) && unexplained(index) > 0 &&
+            evidence_.hops.may_cross(seen, cause.part.hop)) {
+          cause.explained.push_back(index);
+        }
+      }
+    }
+  }
 }
 
 }  // namespace fabric_probe

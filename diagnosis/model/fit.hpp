@@ -42,6 +42,8 @@ class Fitter {
   double most_harm_explained_at(EndIndex end, const Cause& cause) const;
   double most_harm_explained(std::span<const double> harms, bool of_gpus) const;
   std::optional<Cause> fit_routes(const Part& part, Direction direction, const Unexplained& unexplained) const;
+  std::optional<Cause> fit_hop(const Part& part, const Unexplained& unexplained) const;
+  void add_untraced_flows(Cause& cause, const Unexplained& unexplained) const;
   /// False the second time that it is asked about a sample since `++visit_`.
   bool is_first_visit(SampleIndex index) const;
 
@@ -54,6 +56,9 @@ class Fitter {
 
 /// What naming a part costs, in nats: the less often such a part fails, the more.
 double price_of(PartKind kind);
+
+/// Traces that the data does not follow put a bad route on some hop by chance, but seldom this many on the same one.
+inline constexpr std::size_t fewest_routes_for_a_hop = 3;
 
 /// A group is a candidate where this many of its judged ends are harmed.
 constexpr bool is_most(std::size_t harmed, std::size_t judged) {

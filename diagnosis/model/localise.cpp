@@ -20,6 +20,7 @@ constexpr double close_call_sigmas = 2.5;
 /// From this many ends on, their spread averages out.
 constexpr std::size_t large_group_ends = 8;
 constexpr std::size_t most_retests_of_a_host = 20;
+constexpr std::size_t most_retests_of_a_hop = 12;
 constexpr std::size_t most_retests_of_other_parts = 8;
 
 /// A link that is bad half the time passes this many in a row once in 64.
@@ -181,7 +182,9 @@ class Localiser {
     const bool seeks_mates =
         situation_.must_seek_leaf_mates && !separation.partners_to_meet.empty() && cause.timing != Timing::at_times;
     if (situation_.is_live() &&
-        (seeks_mates || spent < (in_a_host ? most_retests_of_a_host : most_retests_of_other_parts))) {
+        (seeks_mates || spent < (in_a_host                          ? most_retests_of_a_host
+                                 : cause.part.kind == PartKind::hop ? most_retests_of_a_hop
+                                                                    : most_retests_of_other_parts))) {
       const bool is_shown =
           can_confirm ? is_sure && !is_close_call : cause.is_reported() && tests > 0 && cause.blames_a_host();
       const std::size_t at_once = symptom_.accidents == Accidents::measured && (tests == 0 || !can_confirm) ? 2 : 1;
@@ -271,7 +274,8 @@ class Localiser {
       return;
     }
     const auto is_collision = [&](SampleIndex index) {
-      return evidence_.sample(index).contention != Contention::none && evidence_.surprise(index) < commonplace_nats * 2;
+      return evidence_.sample(index).contention >= Contention::possible &&
+             evidence_.surprise(index) < commonplace_nats * 2;
     };
     std::vector<SampleIndex> worst = found_.accidents;
     std::ranges::stable_sort(worst, std::greater{}, [&](SampleIndex index) { return evidence_.sample(index).harm; });

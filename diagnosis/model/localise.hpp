@@ -28,6 +28,7 @@ struct Situation {
 struct Retest {
   Route route;
   std::uint32_t flow_label = 0;  // repeats an earlier flow's route; 0 draws a new one
+  bool one_route = false;
 };
 
 struct Localisation {

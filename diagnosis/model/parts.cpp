@@ -30,7 +30,7 @@ PartGraph::PartGraph(std::span<const LinkPlace> links, std::vector<FlowEndpoint>
     sets.node = join(nodes, place.node, PartKind::node, [&] { return place.host; });
     sets.rail = join(rails, place.rail, PartKind::rail, [&] { return fmt::format("rail {}", place.rail); });
     if (!place.leaf.empty()) {
-      sets.leaf = join(leaves, place.leaf, PartKind::leaf, [&] { return place.leaf; });
+      sets.leaf = sets.behind_uplinks = join(leaves, place.leaf, PartKind::leaf, [&] { return place.leaf; });
     }
     if (place.leaf_is_of_host) {
       join(leaves_by_rail, std::pair(place.leaf, place.rail), PartKind::leaf,
@@ -64,6 +64,30 @@ void PartGraph::add_gpu_groups() {
 SetIndex PartGraph::add_group(Group group) {
   groups_.push_back(std::move(group));
   return static_cast<SetIndex>(set_count() - 1);
+}
+
+void PartGraph::set_wiring(const Wiring& wiring) {
+  wiring_ = &wiring;
+  for (RouterIndex router = 0; router < wiring.routers().count(); ++router) {
+    const auto links = wiring.links_on(router);
+    const std::string_view address = wiring.routers().label_of(router);
+    if (!links.empty() && leaf_of(links.front()) == no_set && !address.empty()) {
+      const SetIndex set = add_group({PartKind::uplinks, std::string(address), {links.begin(), links.end()}});
+      for (const LinkIndex link : links) {
+        sets_of_link_[link].behind_uplinks = set;
+      }
+    }
+  }
+}
+
+const Wiring& PartGraph::wiring() const {
+  static const Wiring unknown;
+  return wiring_ != nullptr ? *wiring_ : unknown;
+}
+
+Part PartGraph::part_of_hop(HopIndex hop) const {
+  const LinkIndex sender = wiring().route(wiring().routes_across(hop).front()).sender;
+  return {.kind = PartKind::hop, .set = rail_of(sender), .hop = hop};
 }
 
 std::span<const EndIndex> PartGraph::ends_of(SetIndex set) const {
@@ -116,8 +140,8 @@ std::vector<Part> PartGraph::stretches_of(const Route& route) const {
     return parts;
   }
   for (const EndIndex end : route.ends) {
-    if (leaf_of(end) != no_set) {
-      parts.push_back({PartKind::uplinks, leaf_of(end)});
+    if (behind_uplinks_of(end) != no_set && behind_uplinks_of(from) != behind_uplinks_of(to)) {
+      parts.push_back({PartKind::uplinks, behind_uplinks_of(end)});
     }
   }
   if (leaf_of(from) != no_set && leaf_of(to) != no_set) {

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "diagnosis/routes/wiring.hpp"
 #include "record/flow.hpp"
 #include "record/result.hpp"
 
@@ -33,7 +34,8 @@ enum class PartKind : std::uint8_t {
   rail,
   leaf,
   software,  // nodes that share firmware, driver and kernel versions which most others lack
-  // The unknown stretch of a route, between the two hosts' cables. A fault there may harm only some of its flows.
+  // The stretch of a route between the two hosts' cables. A fault there may harm only some of its flows.
+  hop,  // a cable or switch that traces show
   link_pair,
   node_pair,
   leaf_pair,
@@ -49,13 +51,14 @@ constexpr bool is_one_end(PartKind kind) {
   return kind <= PartKind::host_link;
 }
 constexpr bool is_stretch(PartKind kind) {
-  return kind >= PartKind::link_pair;
+  return kind >= PartKind::hop;
 }
 
 struct Part {
   PartKind kind = PartKind::host_link;
   SetIndex set = no_set;
   SetIndex far_set = no_set;  // the other side of a pair
+  HopIndex hop = no_hop;
 
   friend auto operator<=>(const Part&, const Part&) = default;
 };
@@ -100,6 +103,9 @@ class PartGraph {
   explicit PartGraph(std::span<const LinkPlace> links, std::vector<FlowEndpoint> gpus = {});
 
   SetIndex add_group(Group group);
+  /// Where no map names a link's leaf, the traces may still show which links share its uplinks.
+  void set_wiring(const Wiring& wiring);
+  const Wiring& wiring() const;
 
   std::size_t link_count() const { return sets_of_link_.size(); }
   std::size_t node_count() const { return node_count_; }
@@ -120,19 +126,23 @@ class PartGraph {
   SetIndex rail_of(EndIndex end) const { return sets_of_link_[link_of(end)].rail; }
   /// `no_set` where no map names it.
   SetIndex leaf_of(EndIndex end) const { return sets_of_link_[link_of(end)].leaf; }
+  /// The links behind the same uplinks: its leaf, or else those whose traces begin at the same router.
+  SetIndex behind_uplinks_of(EndIndex end) const { return sets_of_link_[link_of(end)].behind_uplinks; }
+  Part part_of_hop(HopIndex hop) const;
   bool share_a_leaf(EndIndex a, EndIndex b) const { return leaf_of(a) != no_set && leaf_of(a) == leaf_of(b); }
 
   /// A set of links also holds the GPUs behind them.
   bool holds(SetIndex set, EndIndex end) const;
   /// `direction` is as the part's own `set` sees it.
   bool crosses(const Route& route, const Part& part, Direction direction) const;
-  /// The stretches that a route crosses, apart from divides.
+  /// The stretches that a route crosses, apart from hops and divides.
   std::vector<Part> stretches_of(const Route& route) const;
 
  private:
   struct LinkSets {
     SetIndex node = no_set;
     SetIndex leaf = no_set;
+    SetIndex behind_uplinks = no_set;
     SetIndex rail = no_set;
   };
 
@@ -142,6 +152,7 @@ class PartGraph {
   std::vector<FlowEndpoint> gpus_;
   std::vector<EndIndex> every_end_;
   std::vector<Group> groups_;
+  const Wiring* wiring_ = nullptr;
   std::size_t node_count_ = 0;
   SetIndex all_rails_ = no_set;  // where there are several
 };

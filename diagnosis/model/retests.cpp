@@ -1,6 +1,7 @@
 #include "diagnosis/model/retests.hpp"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 namespace fabric_probe {
@@ -38,6 +39,49 @@ void RetestPlanner::repeat(SampleIndex index) {
   add(seen.route.ends[0], FlowRole::sender, seen.route.ends[1]);
   if (retests_.size() > before) {
     retests_.back().flow_label = seen.flow_label;
+    retests_.back().one_route = seen.one_route;
+  }
+}
+
+void RetestPlanner::add_on_route(RouteIndex index) {
+  const TracedRoute& route = graph_.wiring().route(index);
+  add(route.sender, FlowRole::sender, route.receiver);
+  retests_.back().flow_label = route.flow_label;
+  retests_.back().one_route = route.flow_label != 0;
+}
+
+/// On new routes that have the least in common with its bad ones, and on those again where no others are known.
+void RetestPlanner::test_hop(const Cause& cause, std::size_t count, bool needs_control) {
+  const Wiring& wiring = graph_.wiring();
+  std::map<HopIndex, std::size_t> crossings;
+  for (const SampleIndex index : cause.support) {
+    for (const HopIndex hop : evidence_.hops.hops_of(evidence_.sample(index))) {
+      ++crossings[hop];
+    }
+  }
+  const auto in_common = [&](RouteIndex index) {
+    std::size_t shared = 0;
+    for (const HopIndex hop : wiring.hops_of_route(index)) {
+      shared += crossings[hop];
+    }
+    return std::pair(shared, retests_at(wiring.route(index).sender) + retests_at(wiring.route(index).receiver));
+  };
+  std::vector<RouteIndex> untried = separator_.untried_routes(cause.part.hop);
+  for (; count > 0 && !untried.empty(); --count) {
+    const RouteIndex index = std::ranges::min(untried, {}, in_common);
+    std::erase(untried, index);
+    add_on_route(index);
+    for (const HopIndex hop : wiring.hops_of_route(index)) {
+      ++crossings[hop];
+    }
+  }
+  repeat_support(cause, count, false);
+  std::vector<RouteIndex> controls;
+  for (const HopIndex other : needs_control ? wiring.alternatives_to(cause.part.hop) : std::vector<HopIndex>()) {
+    std::ranges::copy(separator_.untried_routes(other), std::back_inserter(controls));
+  }
+  if (!controls.empty()) {
+    add_on_route(std::ranges::min(controls, {}, in_common));
   }
 }
 
@@ -149,6 +193,10 @@ bool RetestPlanner::separate(const Cause& cause, const Part& rival) {
 }
 
 void RetestPlanner::test(const Cause& cause, std::size_t count, const Separation& separation) {
+  if (cause.part.kind == PartKind::hop) {
+    test_hop(cause, std::max(count, separation.routes_to_try), separation.needs_control);
+    return;
+  }
   const std::size_t first = retests_.size();
   for (const LinkIndex partner : separation.partners_to_meet) {
     add(cause.ends.front(), retest_role(cause.direction, 0), partner);

@@ -26,6 +26,8 @@ class RetestPlanner {
   std::size_t times_tested(EndIndex end, LinkIndex partner) const;
   void repeat_support(const Cause& cause, std::size_t count, bool on_new_routes);
   void test_ends(const Cause& cause, std::size_t count);
+  void test_hop(const Cause& cause, std::size_t count, bool needs_control);
+  void add_on_route(RouteIndex index);
   bool separate(const Cause& cause, const Part& rival);
 
   const Evidence& evidence_;

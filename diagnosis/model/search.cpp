@@ -42,6 +42,7 @@ class Search {
   std::vector<Cause> run() {
     add_while_it_pays(parts_with_harmed_ends(), Reach::all_flows);
     if (!evidence_.symptom.lies_in_gpus) {
+      add_while_it_pays(hops_with_unexplained_flows(), Reach::some_flows);
       add_while_it_pays(parts_with_unexplained_flows(), Reach::some_flows);
     }
     drop_what_no_longer_pays();
@@ -147,12 +148,27 @@ class Search {
     return parts;
   }
 
+  bool wants_a_route(SampleIndex index) const {
+    const Sample& seen = evidence_.sample(index);
+    return evidence_.is_gross(seen) && seen.contention != Contention::observed && claims_[index].empty();
+  }
+
+  std::vector<Candidate> hops_with_unexplained_flows() const {
+    std::vector<Candidate> candidates;
+    for (HopIndex hop = 0; hop < graph_.wiring().hops().size(); ++hop) {
+      const auto samples = evidence_.hops.samples_across(hop);
+      if (std::ranges::any_of(samples, [&](SampleIndex index) { return wants_a_route(index); })) {
+        candidates.push_back({graph_.part_of_hop(hop), {samples.begin(), samples.end()}});
+      }
+    }
+    return candidates;
+  }
+
   std::vector<Candidate> parts_with_unexplained_flows() {
     std::map<Part, std::vector<SampleIndex>> crossed;
     for (SampleIndex index = 0; index < claims_.size(); ++index) {
-      const Sample& seen = evidence_.sample(index);
-      if (evidence_.is_gross(seen) && seen.contention != Contention::observed && claims_[index].empty()) {
-        for (const Part& part : unsteady_parts_of(seen.route)) {
+      if (wants_a_route(index)) {
+        for (const Part& part : unsteady_parts_of(evidence_.sample(index).route)) {
           crossed[part].push_back(index);
         }
       }
@@ -254,7 +270,8 @@ class Search {
                  return evidence_.crosses(evidence_.sample(index), other, wider.cause.direction);
                });
       };
-      if (is_stretch(part.kind) && !chosen_[at].cause.explained.empty() && std::ranges::any_of(chosen_, lies_within)) {
+      if (part.kind > PartKind::hop && !chosen_[at].cause.explained.empty() &&
+          std::ranges::any_of(chosen_, lies_within)) {
         release(at);
         chosen_[at].cause = {};
         any_dropped = true;
@@ -282,8 +299,10 @@ class Search {
   void find_support(CauseIndex at) {
     Cause& cause = chosen_[at].cause;
     std::ranges::sort(cause.explained);
-    std::ranges::copy_if(cause.explained, std::back_inserter(cause.support),
-                         [&](SampleIndex index) { return unexplained(index, at) > 0; });
+    std::ranges::copy_if(cause.explained, std::back_inserter(cause.support), [&](SampleIndex index) {
+      return unexplained(index, at) > 0 &&
+             (cause.part.kind != PartKind::hop || evidence_.hops.crosses(evidence_.sample(index), cause.part.hop));
+    });
   }
 
   /// No map says that there is such a switch, so it is named only where bad routes cannot explain as much.
@@ -320,6 +339,11 @@ class Search {
     for (const Part& part : evidence_.symptom.lies_in_gpus ? std::vector<Part>() : unsteady_parts_of(route)) {
       others.emplace(part, Reach::some_flows);
     }
+    for (const HopIndex hop : cause.part.kind == PartKind::hop
+                                  ? evidence_.hops.hops_of(evidence_.sample(cause.support.front()))
+                                  : std::vector<HopIndex>()) {
+      others.emplace(graph_.part_of_hop(hop), Reach::some_flows);
+    }
     for (const auto& [part, reach] : others) {
       if (part != cause.part && std::ranges::count(cause.rivals, part) == 0 && is_rival(part, reach, at)) {
         cause.rivals.push_back(part);
@@ -334,7 +358,8 @@ class Search {
     });
     // A large part that harms only some of its flows pays for all the others, so it cannot come close.
     constexpr std::size_t most_ends_for_each_bad_sample = 64;
-    if (!crosses_all || graph_.ends_of(part.set).size() > most_ends_for_each_bad_sample * cause.explained.size()) {
+    if (!crosses_all || (part.kind != PartKind::hop &&
+                         graph_.ends_of(part.set).size() > most_ends_for_each_bad_sample * cause.explained.size())) {
       return false;
     }
     const auto rival = fit(part, reach, at);

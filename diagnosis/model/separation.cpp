@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "diagnosis/model/fit.hpp"
+
 namespace fabric_probe {
 namespace {
 
@@ -167,14 +169,18 @@ void Separator::check_routes(Cause& cause, Separation& separation) const {
   // The links of a node are on different leaves, and have only the spines in common.
   const bool may_be_uplinks = cause.part.kind == PartKind::host_link || has_bad_routes ||
                               (!graph_.is_gpu(end) && cause.direction == Direction::rx);
+  const Part uplinks{PartKind::uplinks, graph_.behind_uplinks_of(end)};
+  const auto is_behind_them = [&](SampleIndex index) {
+    return graph_.behind_uplinks_of(evidence_.partner_in(evidence_.sample(index), end)) == uplinks.set;
+  };
+  if (uplinks.set != no_set && may_be_uplinks && std::ranges::count(cause.rivals, uplinks) == 0 &&
+      (is_mapped || std::ranges::none_of(cause.support, is_behind_them))) {
+    cause.rivals.push_back(uplinks);
+  }
   if (is_mapped) {
     separation.partners_to_meet = nearest(graph_.link_of(end), 1, [&](LinkIndex other) {
       return graph_.share_a_leaf(end, other) && is_fit_partner(other, end, role);
     });
-    const Part uplinks{PartKind::uplinks, graph_.leaf_of(end)};
-    if (may_be_uplinks && std::ranges::count(cause.rivals, uplinks) == 0) {
-      cause.rivals.push_back(uplinks);
-    }
   } else if (!graph_.is_gpu(end)) {
     std::ranges::copy_if(likely_leaf_mates(cause), std::back_inserter(separation.partners_to_meet), is_new);
     // What it sends goes to many ports, and so takes many routes.
@@ -204,7 +210,62 @@ void Separator::check_routes(Cause& cause, Separation& separation) const {
   }
 }
 
+std::vector<RouteIndex> Separator::untried_routes(HopIndex hop) const {
+  std::vector<RouteIndex> untried;
+  for (const RouteIndex index : graph_.wiring().routes_across(hop)) {
+    const TracedRoute& route = graph_.wiring().route(index);
+    const auto took_it = [&](SampleIndex other) {
+      const Sample& seen = evidence_.sample(other);
+      return seen.route == Route{{route.sender, route.receiver}} &&
+             (route.flow_label == 0 || seen.flow_label == route.flow_label);
+    };
+    if (situation_.is_live() && situation_.can_retest(route.sender) && situation_.can_retest(route.receiver) &&
+        is_fit_partner(route.receiver, route.sender, FlowRole::sender) &&
+        is_fit_partner(route.sender, route.receiver, FlowRole::receiver) &&
+        std::ranges::none_of(evidence_.samples_at(route.sender), took_it)) {
+      untried.push_back(index);
+    }
+  }
+  return untried;
+}
+
+/// A hop is named for several bad routes that share nothing else, beside a good retest that avoids it.
+Separation Separator::separate_hop(Cause& cause) const {
+  constexpr double clear_contrast_nats = 8;
+  const Wiring& wiring = graph_.wiring();
+  const SwitchHop& hop = wiring.hops()[cause.part.hop];
+  const auto is_same_cable = [&](const Part& rival) {
+    return rival.kind == PartKind::hop && hop.is_one_cable() &&
+           wiring.hops()[rival.hop].ways == std::vector{CableWay{hop.ways.front().cable, !hop.ways.front().reversed}};
+  };
+  // Where acknowledgements return by the same cables, silence cannot show which direction is dead.
+  cause.direction = std::erase_if(cause.rivals, is_same_cable) > 0 ? Direction::both : cause.direction;
+  std::set<std::pair<Route, std::uint32_t>> routes;
+  for (const SampleIndex index : cause.support) {
+    const Sample& seen = evidence_.sample(index);
+    if (evidence_.hops.has_one_route(seen)) {
+      routes.emplace(seen.route, seen.one_route ? seen.flow_label : 0);
+    }
+  }
+  const auto control = evidence_.hops.control_of(cause.part.hop);
+  const bool has_control = !control || (control->was_retested &&
+                                        evidence_.symptom.contrast(cause.level, control->level) > clear_contrast_nats);
+  const std::size_t lacking = fewest_routes_for_a_hop - std::min(routes.size(), fewest_routes_for_a_hop);
+  if (lacking == 0 && has_control) {
+    std::erase_if(cause.rivals, [](const Part& rival) { return rival.kind != PartKind::hop; });
+  }
+  const bool is_exact = lacking == 0 && has_control && cause.rivals.empty() && cause.timing == Timing::steady;
+  const bool has_hop_rival = std::ranges::count(cause.rivals, PartKind::hop, &Part::kind) > 0;
+  const std::size_t untried = untried_routes(cause.part.hop).size();
+  return {.placement = is_exact ? Placement::exact : Placement::open,
+          .routes_to_try = std::min(untried, std::max<std::size_t>(lacking, has_hop_rival ? 1 : 0)),
+          .needs_control = !has_control};
+}
+
 Separation Separator::separate(Cause& cause) const {
+  if (cause.part.kind == PartKind::hop) {
+    return separate_hop(cause);
+  }
   const auto needs_no_partner = [&](SampleIndex index) {
     const Sample& seen = evidence_.sample(index);
     return seen.at_receiver || graph_.link_of(seen.route.ends[0]) == graph_.link_of(seen.route.ends[1]);

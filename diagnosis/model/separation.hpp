@@ -13,8 +13,9 @@ struct Separation {
   std::vector<LinkIndex> partners_to_meet;   // each may share the link's leaf
   std::vector<LinkIndex> partners_to_clear;  // bad with the link, and not seen to be good with another since
   std::size_t routes_to_try = 0;
-  bool is_enough = true;     // to confirm the cause, though more routes are tried while time allows
-  bool is_in_doubt = false;  // whether there is any such cause
+  bool needs_control = false;  // a retest that takes another hop in place of the cause's
+  bool is_enough = true;       // to confirm the cause, though more routes are tried while time allows
+  bool is_in_doubt = false;    // whether there is any such cause
 };
 
 /// A host is to blame only for bad flows that share nothing else. `causes` are all of this symptom's. Where a map shows
@@ -27,10 +28,13 @@ class Separator {
 
   /// Whether a flow between `end` and this link's host memory would say something about `end`.
   bool is_fit_partner(LinkIndex partner, EndIndex end, FlowRole role) const;
+  /// The traced routes across a hop that no sample has taken, between links that are fit for a retest.
+  std::vector<RouteIndex> untried_routes(HopIndex hop) const;
   /// The links of `link`'s rail that pass the test, nearest first, with those of its own leaf before the rest.
   std::vector<LinkIndex> nearest(LinkIndex link, std::size_t count, const std::function<bool(LinkIndex)>& test) const;
 
  private:
+  Separation separate_hop(Cause& cause) const;
   void check_partners(const Cause& cause, Separation& separation) const;
   std::optional<LinkIndex> partner_to_show_a_change(const Cause& cause) const;
   void check_routes(Cause& cause, Separation& separation) const;

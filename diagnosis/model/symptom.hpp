@@ -16,7 +16,12 @@ using FlowIndex = std::uint32_t;    // into RunRecord::flows
 using SampleIndex = std::uint32_t;  // into Symptom::samples
 
 /// Whether other flows of the probe held this one back.
-enum class Contention : std::uint8_t { none, possible, observed };
+enum class Contention : std::uint8_t {
+  none,
+  avoided,  // going by the traces, it shared no cable with them
+  possible,
+  observed
+};
 
 /// How bad some samples are together, on the symptom's own scale, where 0 is healthy.
 struct Level {
@@ -36,6 +41,7 @@ struct Sample {
   float weight = 1;
   std::uint32_t flow_label = 0;
   Contention contention = Contention::none;
+  bool one_route = false;    // all its queue pairs had the same flow label
   bool isolated = false;     // a retest, with no other traffic near it
   bool seems_near = false;   // no map says so, but its latency is that of one switch
   bool at_receiver = false;  // the receiving port counted the harm as arriving over its own cable

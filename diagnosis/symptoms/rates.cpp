@@ -51,6 +51,7 @@ class RateMeter {
       sample.harm =
           static_cast<float>(std::min(symptom.capacity[from][0], symptom.capacity[to][1]) - std::log(rate_in(sample)));
     }
+    allow_for_narrow_uplinks();
     return std::move(rates_);
   }
 
@@ -62,6 +63,22 @@ class RateMeter {
   };
 
   double rate_in(const Sample& sample) const { return inquiry_.flow(sample.flow).measured.throughput->rate.value; }
+
+  /// One route carries less than a host's link where each uplink is the slower, as with two at 200G for a port at 400G.
+  void allow_for_narrow_uplinks() {
+    std::array<std::vector<double>, 2> harms;  // on several routes, and on one
+    std::vector<Sample>& samples = rates_.symptom.samples;
+    for (const Sample& sample : inquiry_.wiring.hops().empty() ? std::span<Sample>() : std::span(samples)) {
+      harms.at(sample.one_route ? 1 : 0).push_back(sample.harm);
+    }
+    if (harms[0].empty() || harms[1].empty()) {
+      return;
+    }
+    const double usual = quantile(std::move(harms[1]), 0.25) - quantile(std::move(harms[0]), 0.25);
+    for (Sample& sample : usual > rates_.symptom.route_tolerance / 2 ? std::span(samples) : std::span<Sample>()) {
+      sample.harm -= sample.one_route ? static_cast<float>(usual) : 0;
+    }
+  }
 
   void collect_samples(std::span<const FlowCause> earlier) {
     std::vector<bool> is_slowed(inquiry_.record.flows.size());
@@ -81,7 +98,7 @@ class RateMeter {
       if (const auto sample =
               has_rate(flow) && is_comparable(flow) && !is_slowed[index] ? inquiry_.sample_of(index) : std::nullopt) {
         add_sample(inquiry_, *sample, symptom);
-        if (!sample->isolated && sample->contention != Contention::observed) {
+        if (!sample->isolated && !sample->one_route && sample->contention != Contention::observed) {
           meters.at(flow.plan.uses_gpu() ? 1 : 0).add(sample->route, std::log(rate_in(*sample)));
         }
       }

@@ -1,0 +1,75 @@
+#include "diagnosis/model/hop_evidence.hpp"
+
+#include <algorithm>
+
+namespace fabric_probe {
+
+HopEvidence::HopEvidence(const PartGraph& graph, const Symptom& symptom)
+    : wiring_(graph.wiring()), graph_(graph), symptom_(symptom) {
+  if (wiring_.hops().empty()) {
+    return;
+  }
+  std::vector<std::pair<HopIndex, SampleIndex>> crossings;
+  for (SampleIndex index = 0; index < symptom.samples.size(); ++index) {
+    for (const HopIndex hop : hops_of(symptom.samples[index])) {
+      crossings.emplace_back(hop, index);
+    }
+  }
+  samples_across_ = IndexLists(wiring_.hops().size(), [&](const auto& file) {
+    for (const auto& [hop, index] : crossings) {
+      file(hop, index);
+    }
+  });
+}
+
+std::vector<HopIndex> HopEvidence::hops_of(const Sample& seen) const {
+  return seen.at_receiver || symptom_.spares_switches ? std::vector<HopIndex>()
+                                                      : wiring_.hops_of_flow(seen.flow, !symptom_.has_direction);
+}
+
+bool HopEvidence::crosses(const Sample& seen, HopIndex hop) const {
+  return std::ranges::binary_search(hops_of(seen), hop);
+}
+
+bool HopEvidence::has_one_route(const Sample& seen) const {
+  return wiring_.knowledge_of_flow(seen.flow, false) == RouteKnowledge::one_route;
+}
+
+bool HopEvidence::may_cross(const Sample& seen, HopIndex hop) const {
+  const SwitchHop& step = wiring_.hops()[hop];
+  const RouterIndex from = wiring_.routers().leaf_of(graph_.link_of(seen.route.ends[0]));
+  const RouterIndex to = wiring_.routers().leaf_of(graph_.link_of(seen.route.ends[1]));
+  const bool both_ways = !symptom_.has_direction;
+  const bool passes_its_leaf = from == step.from || to == step.to || (both_ways && (from == step.to || to == step.from));
+  return from != to && passes_its_leaf && !seen.at_receiver && !crosses(seen, hop) &&
+         wiring_.knowledge_of_flow(seen.flow, both_ways) == RouteKnowledge::partial;
+}
+
+std::optional<HopEvidence::Control> HopEvidence::control_of(HopIndex hop) const {
+  const std::vector<HopIndex> alternatives = wiring_.alternatives_to(hop);
+  if (alternatives.empty()) {
+    return std::nullopt;
+  }
+  Control control;
+  std::vector<Level> levels;
+  for (const HopIndex other : alternatives) {
+    Level level;
+    for (const SampleIndex index : samples_across(other)) {
+      const Sample& seen = symptom_.samples[index];
+      if (has_one_route(seen) && seen.contention != Contention::observed && !crosses(seen, hop)) {
+        level.add(seen.level());
+        control.was_retested = control.was_retested || seen.isolated;
+      }
+    }
+    if (level.weight > 0) {
+      levels.push_back(level);
+    }
+  }
+  std::ranges::sort(levels, {}, &Level::harm);
+  for (const Level& level : std::span(levels).first(levels.size() - levels.size() / 4)) {
+    control.level.add(level);
+  }
+  return control;
+}
+
+}  // namespace fabric_probe

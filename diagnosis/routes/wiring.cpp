@@ -1,0 +1,331 @@
+#include "diagnosis/routes/wiring.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+#include <tuple>
+#include <unordered_map>
+
+namespace fabric_probe {
+namespace {
+
+std::size_t way_number(CableWay way) {
+  return std::size_t{way.cable} * 2 + (way.reversed ? 1 : 0);
+}
+
+}  // namespace
+
+/// Places each answer on a cable first. What no router answered is then told by elimination.
+class WiringBuilder {
+ public:
+  WiringBuilder(const RunRecord& record, Wiring& wiring)
+      : record_(record), wiring_(wiring), routers_(wiring.routers_), ways_from_(routers_.count()) {
+    for (CableIndex cable = 0; cable < record.switch_links.size(); ++cable) {
+      file_cable(cable);
+    }
+  }
+
+  void build() {
+    for (const TracedRoute& route : record_.routes) {
+      for (std::size_t at = 1; at < route.trace.hops.size(); ++at) {
+        note_answer(route, at);
+      }
+    }
+    std::vector<std::pair<RouteIndex, HopIndex>> crossings;
+    for (RouteIndex index = 0; index < record_.routes.size(); ++index) {
+      const TracedRoute& route = record_.routes[index];
+      bool is_whole = route.trace.outcome == TraceOutcome::traced;
+      for (std::size_t at = 1; at < route.trace.hops.size(); ++at) {
+        const HopIndex hop = hop_into(route, at);
+        is_whole = is_whole && hop != no_hop && wiring_.hops_[hop].to != no_router;
+        if (hop != no_hop) {
+          crossings.emplace_back(index, hop);
+        }
+        if (const RouterIndex router = router_at(route, at); router != no_router && at + 1 < route.trace.hops.size()) {
+          crossings.emplace_back(index, hop_for({router, router}));
+        }
+      }
+      wiring_.route_is_whole_.push_back(is_whole);
+    }
+    wiring_.route_hops_ = IndexLists(record_.routes.size(), [&](const auto& file) {
+      for (const auto& [route, hop] : crossings) {
+        file(route, hop);
+      }
+    });
+    wiring_.routes_across_ = IndexLists(wiring_.hops_.size(), [&](const auto& file) {
+      for (const auto& [route, hop] : crossings) {
+        file(hop, route);
+      }
+    });
+  }
+
+ private:
+  RouterIndex router_of(const SwitchLinkEnd& end) const {
+    return end.place.switch_name.empty() ? routers_.with_address(end.address) : routers_.named(end.place.switch_name);
+  }
+
+  void file_cable(CableIndex cable) {
+    for (const CableWay way : {CableWay{cable, false}, CableWay{cable, true}}) {
+      const SwitchLinkEnd& end = wiring_.receiving_end(way);
+      ways_into_[end.address.empty() ? to_text(end.place) : end.address].push_back(way);
+      destination_.push_back(router_of(end));
+      is_answered_.push_back(false);
+      ways_from_[router_of(wiring_.sending_end(way))].push_back(way);
+    }
+  }
+
+  RouterIndex origin_of(CableWay way) const { return destination_[way_number({way.cable, !way.reversed})]; }
+
+  /// The router at a place in a route: by its own answer, or by the cable on which the next one answered.
+  RouterIndex router_at(const TracedRoute& route, std::size_t at) const {
+    const std::vector<RouteHop>& hops = route.trace.hops;
+    if (at == 0 || at + 1 == hops.size()) {
+      return routers_.leaf_of(at == 0 ? route.sender : route.receiver);
+    }
+    if (hops[at].answered()) {
+      return routers_.with_address(hops[at].address);
+    }
+    const auto next = ways_into_.find(hops[at + 1].address);
+    return next != ways_into_.end() && next->second.size() == 1 ? origin_of(next->second.front()) : no_router;
+  }
+
+  /// The cables on which this answer can have been given. Whatever contradicts the route's other answers is left out,
+  /// as the address of a router that answers from another port than the packet came in by.
+  std::vector<CableWay> ways_answering(const TracedRoute& route, std::size_t at) const {
+    const RouteHop& answer = route.trace.hops[at];
+    const RouterIndex from = router_at(route, at - 1);
+    const auto found = ways_into_.find(answer.address);
+    std::vector<CableWay> ways = found == ways_into_.end() ? std::vector<CableWay>() : found->second;
+    std::erase_if(ways, [&](CableWay way) { return from != no_router && origin_of(way) != from; });
+    if (ways.empty() && from != no_router) {
+      ways = ways_between(from, router_at(route, at));
+    }
+    const auto has_other_name = [&](CableWay way) {
+      const SwitchPort& port = wiring_.receiving_end(way).place;
+      return port.port_name != answer.port_name && !answer.port_name.empty();
+    };
+    if (!std::ranges::all_of(ways, has_other_name)) {
+      std::erase_if(ways, has_other_name);
+    }
+    return ways;
+  }
+
+  std::vector<CableWay> ways_between(RouterIndex from, RouterIndex to) const {
+    std::vector<CableWay> ways;
+    std::ranges::copy_if(ways_from_[from], std::back_inserter(ways),
+                         [&](CableWay way) { return destination_[way_number(way)] == to; });
+    return ways;
+  }
+
+  void note_answer(const TracedRoute& route, std::size_t at) {
+    const RouteHop& answer = route.trace.hops[at];
+    if (!answer.answered()) {
+      return;
+    }
+    const auto other = ways_into_.contains(answer.address) ? std::nullopt : routers_.across_the_cable(answer.address);
+    if (other) {
+      const auto end_at = [&](const std::string& address, const std::string& port_name) {
+        const std::string name(routers_.name_of(routers_.with_address(address)));
+        return SwitchLinkEnd{.place = {.switch_name = name, .port_name = name.empty() ? "" : port_name},
+                             .address = address};
+      };
+      SwitchLink cable{.one_end = end_at(*other, ""), .other_end = end_at(answer.address, answer.port_name)};
+      // By its addresses alone, so that it has the same id in a run with another map.
+      cable.id = switch_link_id({.address = *other}, {.address = answer.address});
+      wiring_.unmapped_cables_.push_back(std::move(cable));
+      file_cable(static_cast<CableIndex>(record_.switch_links.size() + wiring_.unmapped_cables_.size() - 1));
+    }
+    for (const CableWay way : ways_answering(route, at)) {
+      is_answered_[way_number(way)] = true;
+    }
+  }
+
+  std::vector<CableWay> never_answered(std::vector<CableWay> ways) const {
+    std::erase_if(ways, [&](CableWay way) { return is_answered_[way_number(way)]; });
+    return ways;
+  }
+
+  HopIndex hop_into(const TracedRoute& route, std::size_t at) {
+    const std::vector<RouteHop>& answers = route.trace.hops;
+    SwitchHop hop{router_at(route, at - 1), router_at(route, at)};
+    if (hop.from == hop.to) {
+      return no_hop;
+    }
+    if (answers[at].answered()) {
+      hop.was_answered = true;
+      hop.ways = ways_answering(route, at);
+      if (hop.from != no_router) {
+        // A parallel cable that no trace has shown may hide behind the same address.
+        std::ranges::copy(never_answered(ways_between(hop.from, hop.to)), std::back_inserter(hop.ways));
+      }
+    } else if (hop.from == no_router) {
+      return no_hop;
+    } else if (hop.to != no_router) {
+      hop.ways = ways_between(hop.from, hop.to);
+    } else {
+      // The trace ended here, so it took a cable on which none has gone further.
+      hop.ways = never_answered(ways_from_[hop.from]);
+      const auto later = std::span(answers).subspan(at);
+      if (std::ranges::any_of(later, &RouteHop::answered) || hop.ways.size() == ways_from_[hop.from].size()) {
+        return no_hop;
+      }
+      hop.to = hop.is_one_cable() ? destination_[way_number(hop.ways.front())] : no_router;
+    }
+    std::ranges::sort(hop.ways);
+    return hop_for(std::move(hop));
+  }
+
+  HopIndex hop_for(SwitchHop hop) {
+    const auto [found, is_new] =
+        known_hops_.try_emplace({hop.from, hop.to, hop.ways}, static_cast<HopIndex>(wiring_.hops_.size()));
+    if (is_new) {
+      wiring_.hops_.push_back(std::move(hop));
+    } else if (hop.was_answered) {
+      wiring_.hops_[found->second].was_answered = true;
+    }
+    return found->second;
+  }
+
+  const RunRecord& record_;
+  Wiring& wiring_;
+  const Routers& routers_;
+  std::unordered_map<std::string, std::vector<CableWay>> ways_into_;  // by the address of the receiving port
+  std::vector<std::vector<CableWay>> ways_from_;                      // by router
+  std::vector<RouterIndex> destination_;                              // by way
+  std::vector<bool> is_answered_;                                     // by way
+  std::map<std::tuple<RouterIndex, RouterIndex, std::vector<CableWay>>, HopIndex> known_hops_;
+};
+
+Wiring::Wiring(const RunRecord& record) : record_(&record) {
+  if (std::ranges::none_of(record.routes, [](const TracedRoute& route) { return route.trace.hops.size() > 1; })) {
+    return;
+  }
+  routers_ = Routers(record);
+  links_on_ = IndexLists(routers_.count(), [&](const auto& file) {
+    for (LinkIndex link = 0; link < record.links.size(); ++link) {
+      file(routers_.leaf_of(link), link);
+    }
+  });
+  if (!reason_to_distrust(record).empty()) {
+    return;
+  }
+  WiringBuilder(record, *this).build();
+  hops_at_ = IndexLists(routers_.count(), [&](const auto& file) {
+    for (HopIndex hop = 0; hop < hops_.size(); ++hop) {
+      for (const RouterIndex router : {hops_[hop].from, hops_[hop].to}) {
+        if (router != no_router && !hops_[hop].is_through_a_switch()) {
+          file(router, hop);
+        }
+      }
+    }
+  });
+  const IndexLists routes_from(record.links.size(), [&](const auto& file) {
+    for (RouteIndex index = 0; index < record.routes.size(); ++index) {
+      file(record.routes[index].sender, index);
+    }
+  });
+  routes_of_flow_ = IndexLists(record.flows.size(), [&](const auto& file) {
+    for (std::size_t flow = 0; flow < record.flows.size(); ++flow) {
+      const FlowPlan& plan = record.flows[flow].plan;
+      for (const auto& [from, to] :
+           {std::pair(plan.sender.link, plan.receiver.link), std::pair(plan.receiver.link, plan.sender.link)}) {
+        for (const RouteIndex index : routes_from[from]) {
+          // A route with no label is a forwarding table's, which holds for every queue pair.
+          if (const TracedRoute& known = record.routes[index];
+              known.receiver == to &&
+              (known.flow_label == 0 ||
+               std::ranges::count(flow_labels_of(plan, record.header.settings), known.flow_label) > 0)) {
+            file(flow, index);
+          }
+        }
+      }
+    }
+  });
+}
+
+const SwitchLink& Wiring::cable(CableIndex index) const {
+  const std::vector<SwitchLink>& mapped = record_->switch_links;
+  return index < mapped.size() ? mapped[index] : unmapped_cables_[index - mapped.size()];
+}
+
+const SwitchLinkEnd& Wiring::sending_end(CableWay way) const {
+  return way.reversed ? cable(way.cable).other_end : cable(way.cable).one_end;
+}
+
+std::span<const LinkIndex> Wiring::links_on(RouterIndex router) const {
+  return router == no_router ? std::span<const LinkIndex>() : links_on_[router];
+}
+
+std::vector<HopIndex> Wiring::alternatives_to(HopIndex hop) const {
+  const SwitchHop& own = hops_[hop];
+  std::set<HopIndex> others;
+  if (own.is_through_a_switch()) {
+    // The other ways out of the switches that lead here.
+    for (const HopIndex near : hops_at_[own.to]) {
+      for (const HopIndex other : hops_[near].to == own.to ? alternatives_to(near) : std::vector<HopIndex>()) {
+        if (hops_[other].to != own.to) {
+          others.insert(other);
+        }
+      }
+    }
+  } else {
+    const bool by_its_end = own.from == no_router || (links_on(own.from).empty() && !links_on(own.to).empty());
+    for (const HopIndex other : hops_at_[by_its_end ? own.to : own.from]) {
+      if (other != hop && (by_its_end ? hops_[other].to == own.to : hops_[other].from == own.from)) {
+        others.insert(other);
+      }
+    }
+  }
+  return {others.begin(), others.end()};
+}
+
+std::vector<HopIndex> Wiring::hops_of_flow(std::size_t flow, bool both_ways) const {
+  std::vector<HopIndex> crossed;
+  for (const RouteIndex index : hops_.empty() ? std::span<const RouteIndex>() : routes_of_flow_[flow]) {
+    if (both_ways || route(index).sender == record_->flows[flow].plan.sender.link) {
+      crossed.insert(crossed.end(), route_hops_[index].begin(), route_hops_[index].end());
+    }
+  }
+  std::ranges::sort(crossed);
+  crossed.erase(std::unique(crossed.begin(), crossed.end()), crossed.end());
+  return crossed;
+}
+
+RouteKnowledge Wiring::knowledge_of_flow(std::size_t flow, bool both_ways) const {
+  if (hops_.empty() || routes_of_flow_[flow].empty()) {
+    return RouteKnowledge::partial;
+  }
+  const FlowPlan& plan = record_->flows[flow].plan;
+  const bool is_by_table = route(routes_of_flow_[flow].front()).flow_label == 0;
+  const std::size_t labels = is_by_table ? 1 : flow_labels_of(plan, record_->header.settings).size();
+  std::set<std::pair<LinkIndex, std::uint32_t>> whole;
+  for (const RouteIndex index : routes_of_flow_[flow]) {
+    if (route_is_whole_[index] && (both_ways || route(index).sender == plan.sender.link)) {
+      whole.emplace(route(index).sender, route(index).flow_label);
+    }
+  }
+  return whole.size() < labels * (both_ways ? 2 : 1) ? RouteKnowledge::partial
+         : labels == 1                               ? RouteKnowledge::one_route
+                                                     : RouteKnowledge::several_routes;
+}
+
+std::string reason_to_distrust(const RunRecord& record) {
+  for (const TracedRoute& route : record.routes) {
+    if (route.trace.outcome == TraceOutcome::hashes_queue_pair) {
+      return "the switches hash on the queue pair's number, so no flow label fixes a route";
+    }
+    if (route.trace.outcome == TraceOutcome::varies) {
+      return "the switches choose a route for each packet, by adaptive routing or spraying";
+    }
+  }
+  return {};
+}
+
+std::vector<std::uint32_t> flow_labels_of(const FlowPlan& plan, const ProbeSettings& settings) {
+  std::vector<std::uint32_t> labels(plan.one_route ? 1 : settings.queue_pairs);
+  std::iota(labels.begin(), labels.end(), plan.flow_label);
+  return labels;
+}
+
+}  // namespace fabric_probe
