@@ -121,6 +121,10 @@ void Inquiry::infer_nearness() {
   if (near < far * most_near_share_of_far) {
     names_hide_leaves = quantile_below(std::move(of_neighbours), least_near_share_of_neighbours) > (near + far) / 2;
     near_latency_ = Micros{near + (far - near) / 3};
+    // Traces say more on RoCE, and a software device's latency is that of its CPUs.
+    if (record.port_of(0).link_layer == LinkLayer::infiniband) {
+      far_latency_ = Micros{far - (far - near) / 3};
+    }
   }
 }
 
@@ -160,6 +164,14 @@ Contention Inquiry::contention_of(const FlowSample& flow) const {
                                                                                       : Contention::possible;
 }
 
+Nearness Inquiry::nearness_of(const FlowSample& flow) const {
+  if (!flow.measured.latency || flow.plan.uses_gpu()) {
+    return Nearness::unknown;
+  }
+  const Micros latency = flow.measured.latency->p50;
+  return latency < near_latency_ ? Nearness::near : latency > far_latency_ ? Nearness::far : Nearness::unknown;
+}
+
 std::optional<Sample> Inquiry::sample_of(FlowIndex index) const {
   const FlowPlan& plan = flow(index).plan;
   const auto from = graph.end_of(plan.sender);
@@ -174,7 +186,7 @@ std::optional<Sample> Inquiry::sample_of(FlowIndex index) const {
                 .contention = contention_of(flow(index)),
                 .one_route = plan.one_route,
                 .isolated = is_retest(flow(index)),
-                .seems_near = flow(index).measured.latency && flow(index).measured.latency->p50 < near_latency_};
+                .nearness = nearness_of(flow(index))};
 }
 
 }  // namespace fabric_probe

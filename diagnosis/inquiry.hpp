@@ -72,9 +72,11 @@ struct Inquiry {
   void add_software_groups();
   void infer_nearness();
   Contention contention_of(const FlowSample& flow) const;
+  Nearness nearness_of(const FlowSample& flow) const;
 
   double usual_congestion_per_packet_ = 0;
   Micros near_latency_{0};  // below this, a host-memory flow seems to cross only one switch
+  Micros far_latency_ = Micros::max();
 };
 
 }  // namespace fabric_probe

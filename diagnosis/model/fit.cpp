@@ -315,6 +315,7 @@ std::optional<Cause> Fitter::fit_hop(const Part& part, const Unexplained& unexpl
   Cause cause{.part = part, .direction = Direction::tx, .price_nats = price_of(part.kind)};
   std::set<std::pair<Route, std::uint32_t>> bad_routes;
   std::vector<Level> others;  // of flows on it alone, since its first bad one
+  std::vector<Level> before;
   Level on_several_routes;
   for (const SampleIndex index : hops.samples_across(part.hop)) {
     const Sample& seen = evidence_.sample(index);
@@ -322,8 +323,8 @@ std::optional<Cause> Fitter::fit_hop(const Part& part, const Unexplained& unexpl
       continue;
     }
     if (!evidence_.is_gross(seen)) {
-      if (hops.has_one_route(seen) && !cause.explained.empty()) {
-        others.push_back(seen.level());
+      if (hops.has_one_route(seen)) {
+        (cause.explained.empty() ? before : others).push_back(seen.level());
       }
     } else if (const double nats = unexplained(index); nats > 0) {
       bad_routes.emplace(seen.route, seen.flow_label);
@@ -337,8 +338,11 @@ std::optional<Cause> Fitter::fit_hop(const Part& part, const Unexplained& unexpl
   }
   cause.level = cause.level.weight > 0 ? cause.level : on_several_routes;
   const Level bad = cause.level;
+  const auto is_good = [&](const Level& level) {
+    return level.harm * 2 < bad.harm && evidence_.symptom.contrast(level, bad) > plain_contrast_nats;
+  };
   for (const Level& level : others) {
-    if (level.harm * 2 < bad.harm && evidence_.symptom.contrast(level, bad) > plain_contrast_nats) {
+    if (is_good(level)) {
       ++cause.good_samples;
     } else {
       cause.level.add(level);
@@ -356,6 +360,7 @@ std::optional<Cause> Fitter::fit_hop(const Part& part, const Unexplained& unexpl
   cause.evidence_nats -= cost_of_choosing(hits, hits + cause.good_samples);
   // A switch fails less often than one of its many cables.
   cause.price_nats = hop.is_through_a_switch() ? price_of(PartKind::leaf) : cause.price_nats;
+  cause.price_nats += std::ranges::any_of(before, is_good) ? most_misfit_nats : 0;  // it began in mid-run
   if (hits >= fewest_routes_for_a_hop) {
     add_untraced_flows(cause, unexplained);
   }

@@ -32,7 +32,7 @@ bool HopEvidence::crosses(const Sample& seen, HopIndex hop) const {
 }
 
 bool HopEvidence::has_one_route(const Sample& seen) const {
-  return wiring_.knowledge_of_flow(seen.flow, false) == RouteKnowledge::one_route;
+  return wiring_.has_one_route(seen.flow);
 }
 
 bool HopEvidence::may_cross(const Sample& seen, HopIndex hop) const {
@@ -40,9 +40,10 @@ bool HopEvidence::may_cross(const Sample& seen, HopIndex hop) const {
   const RouterIndex from = wiring_.routers().leaf_of(graph_.link_of(seen.route.ends[0]));
   const RouterIndex to = wiring_.routers().leaf_of(graph_.link_of(seen.route.ends[1]));
   const bool both_ways = !symptom_.has_direction;
-  const bool passes_its_leaf = from == step.from || to == step.to || (both_ways && (from == step.to || to == step.from));
+  const bool passes_its_leaf =
+      from == step.from || to == step.to || (both_ways && (from == step.to || to == step.from));
   return from != to && passes_its_leaf && !seen.at_receiver && !crosses(seen, hop) &&
-         wiring_.knowledge_of_flow(seen.flow, both_ways) == RouteKnowledge::partial;
+         !wiring_.knows_all_hops(seen.flow, both_ways);
 }
 
 std::optional<HopEvidence::Control> HopEvidence::control_of(HopIndex hop) const {

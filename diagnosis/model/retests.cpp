@@ -66,6 +66,7 @@ void RetestPlanner::test_hop(const Cause& cause, std::size_t count, bool needs_c
     }
     return std::pair(shared, retests_at(wiring.route(index).sender) + retests_at(wiring.route(index).receiver));
   };
+  const std::size_t first = retests_.size();
   std::vector<RouteIndex> untried = separator_.untried_routes(cause.part.hop);
   for (; count > 0 && !untried.empty(); --count) {
     const RouteIndex index = std::ranges::min(untried, {}, in_common);
@@ -76,12 +77,23 @@ void RetestPlanner::test_hop(const Cause& cause, std::size_t count, bool needs_c
     }
   }
   repeat_support(cause, count, false);
-  std::vector<RouteIndex> controls;
-  for (const HopIndex other : needs_control ? wiring.alternatives_to(cause.part.hop) : std::vector<HopIndex>()) {
-    std::ranges::copy(separator_.untried_routes(other), std::back_inserter(controls));
+  std::vector<HopIndex> others = needs_control ? wiring.alternatives_to(cause.part.hop) : std::vector<HopIndex>();
+  // Most rivals fall to the flows that confirm the cause, so they are looked at only after those.
+  for (const Part& rival : retests_.size() == first ? std::span(cause.rivals) : std::span<const Part>()) {
+    if (rival.kind == PartKind::hop) {
+      others.push_back(rival.hop);
+    }
   }
-  if (!controls.empty()) {
-    add_on_route(std::ranges::min(controls, {}, in_common));
+  std::vector<RouteIndex> avoiding;
+  for (const HopIndex other : others) {
+    std::ranges::copy_if(separator_.untried_routes(other), std::back_inserter(avoiding), [&](RouteIndex index) {
+      return std::ranges::count(wiring.hops_of_route(index), cause.part.hop) == 0;
+    });
+  }
+  if (!avoiding.empty()) {
+    add_on_route(std::ranges::min(avoiding, {}, in_common));
+  } else if (!others.empty() && !needs_control && !untried.empty()) {
+    add_on_route(std::ranges::min(untried, {}, in_common));
   }
 }
 

@@ -177,17 +177,22 @@ void Separator::check_routes(Cause& cause, Separation& separation) const {
       (is_mapped || std::ranges::none_of(cause.support, is_behind_them))) {
     cause.rivals.push_back(uplinks);
   }
+  bool seems_alone = false;
   if (is_mapped) {
     separation.partners_to_meet = nearest(graph_.link_of(end), 1, [&](LinkIndex other) {
       return graph_.share_a_leaf(end, other) && is_fit_partner(other, end, role);
     });
   } else if (!graph_.is_gpu(end)) {
     std::ranges::copy_if(likely_leaf_mates(cause), std::back_inserter(separation.partners_to_meet), is_new);
+    const auto count = [&](std::span<const SampleIndex> samples, Nearness nearness) {
+      return std::ranges::count(samples, nearness, [&](SampleIndex index) { return evidence_.sample(index).nearness; });
+    };
+    seems_alone = cause.part.kind == PartKind::host_link && count(evidence_.samples_at(end), Nearness::near) == 0 &&
+                  count(cause.support, Nearness::far) == std::ssize(cause.support);
     // What it sends goes to many ports, and so takes many routes.
     const bool may_share_one_route = cause.direction == Direction::rx || !evidence_.symptom.has_direction;
-    const auto seems_near = [&](SampleIndex index) { return evidence_.sample(index).seems_near; };
-    if (separation.partners_to_meet.empty() && situation_.must_seek_leaf_mates && may_share_one_route &&
-        std::ranges::none_of(cause.support, seems_near)) {
+    if (separation.partners_to_meet.empty() && situation_.must_seek_leaf_mates &&
+        (may_share_one_route || seems_alone) && count(cause.support, Nearness::near) == 0) {
       separation.partners_to_meet = nearest(end, leaf_mates_sought_at_once, [&](LinkIndex other) {
         return is_fit_partner(other, end, role) && is_new(other);
       });
@@ -207,6 +212,8 @@ void Separator::check_routes(Cause& cause, Separation& separation) const {
   if (cause.timing == Timing::at_times || !separation.partners_to_meet.empty() ||
       (lacks_routes && (has_bad_routes || is_mapped))) {
     separation.placement = Placement::open;
+  } else if (seems_alone) {
+    separation.placement = Placement::tied;
   }
 }
 
@@ -255,10 +262,10 @@ Separation Separator::separate_hop(Cause& cause) const {
     std::erase_if(cause.rivals, [](const Part& rival) { return rival.kind != PartKind::hop; });
   }
   const bool is_exact = lacking == 0 && has_control && cause.rivals.empty() && cause.timing == Timing::steady;
-  const bool has_hop_rival = std::ranges::count(cause.rivals, PartKind::hop, &Part::kind) > 0;
+
   const std::size_t untried = untried_routes(cause.part.hop).size();
   return {.placement = is_exact ? Placement::exact : Placement::open,
-          .routes_to_try = std::min(untried, std::max<std::size_t>(lacking, has_hop_rival ? 1 : 0)),
+          .routes_to_try = std::min(untried, lacking),
           .needs_control = !has_control};
 }
 

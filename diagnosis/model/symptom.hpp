@@ -23,6 +23,9 @@ enum class Contention : std::uint8_t {
   observed
 };
 
+/// With no map: whether its latency is that of one switch, or of more.
+enum class Nearness : std::uint8_t { unknown, near, far };
+
 /// How bad some samples are together, on the symptom's own scale, where 0 is healthy.
 struct Level {
   double harm = 0;
@@ -41,9 +44,9 @@ struct Sample {
   float weight = 1;
   std::uint32_t flow_label = 0;
   Contention contention = Contention::none;
-  bool one_route = false;    // all its queue pairs had the same flow label
-  bool isolated = false;     // a retest, with no other traffic near it
-  bool seems_near = false;   // no map says so, but its latency is that of one switch
+  bool one_route = false;  // all its queue pairs had the same flow label
+  bool isolated = false;   // a retest, with no other traffic near it
+  Nearness nearness = Nearness::unknown;
   bool at_receiver = false;  // the receiving port counted the harm as arriving over its own cable
   bool mirrored = false;     // the second direction of a measurement that had none
 

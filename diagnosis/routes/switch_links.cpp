@@ -63,8 +63,7 @@ std::vector<LinkStatus> statuses_by_flows(const Inquiry& inquiry) {
   const Wiring& wiring = inquiry.wiring;
   std::vector<std::array<bool, 2>> passed(inquiry.record.switch_links.size() + wiring.unmapped_cables().size());
   for (FlowIndex index = 0; index < inquiry.measured_good.size(); ++index) {
-    const bool clears =
-        inquiry.measured_good[index] && wiring.knowledge_of_flow(index, false) == RouteKnowledge::one_route;
+    const bool clears = inquiry.measured_good[index] && wiring.has_one_route(index);
     for (const HopIndex crossed : clears ? wiring.hops_of_flow(index, false) : std::vector<HopIndex>()) {
       if (const SwitchHop& hop = wiring.hops()[crossed]; hop.is_one_cable() && hop.was_answered) {
         passed[hop.ways.front().cable].at(hop.ways.front().reversed ? 1 : 0) = true;

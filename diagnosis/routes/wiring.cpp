@@ -292,22 +292,25 @@ std::vector<HopIndex> Wiring::hops_of_flow(std::size_t flow, bool both_ways) con
   return crossed;
 }
 
-RouteKnowledge Wiring::knowledge_of_flow(std::size_t flow, bool both_ways) const {
-  if (hops_.empty() || routes_of_flow_[flow].empty()) {
-    return RouteKnowledge::partial;
+bool Wiring::has_one_route(std::size_t flow) const {
+  return !hops_.empty() && !routes_of_flow_[flow].empty() &&
+         (record_->flows[flow].plan.one_route || record_->header.settings.queue_pairs == 1 ||
+          route(routes_of_flow_[flow].front()).flow_label == 0);
+}
+
+bool Wiring::knows_all_hops(std::size_t flow, bool both_ways) const {
+  if (hops_.empty()) {
+    return false;
   }
   const FlowPlan& plan = record_->flows[flow].plan;
-  const bool is_by_table = route(routes_of_flow_[flow].front()).flow_label == 0;
-  const std::size_t labels = is_by_table ? 1 : flow_labels_of(plan, record_->header.settings).size();
+  const std::size_t labels = has_one_route(flow) ? 1 : record_->header.settings.queue_pairs;
   std::set<std::pair<LinkIndex, std::uint32_t>> whole;
   for (const RouteIndex index : routes_of_flow_[flow]) {
     if (route_is_whole_[index] && (both_ways || route(index).sender == plan.sender.link)) {
       whole.emplace(route(index).sender, route(index).flow_label);
     }
   }
-  return whole.size() < labels * (both_ways ? 2 : 1) ? RouteKnowledge::partial
-         : labels == 1                               ? RouteKnowledge::one_route
-                                                     : RouteKnowledge::several_routes;
+  return whole.size() >= labels * (both_ways ? 2 : 1);
 }
 
 std::string reason_to_distrust(const RunRecord& record) {

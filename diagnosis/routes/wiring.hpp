@@ -37,9 +37,6 @@ struct SwitchHop {
   bool is_one_cable() const { return ways.size() == 1; }
 };
 
-/// How much is known of where a flow's packets went.
-enum class RouteKnowledge : std::uint8_t { partial, several_routes, one_route };
-
 /// The record must outlive it.
 class Wiring {
  public:
@@ -64,7 +61,10 @@ class Wiring {
 
   /// With `both_ways`, also those of its acknowledgements.
   std::vector<HopIndex> hops_of_flow(std::size_t flow, bool both_ways) const;
-  RouteKnowledge knowledge_of_flow(std::size_t flow, bool both_ways) const;
+  /// Whether those are all the hops that it crossed.
+  bool knows_all_hops(std::size_t flow, bool both_ways) const;
+  /// Whether all its queue pairs took one route.
+  bool has_one_route(std::size_t flow) const;
 
  private:
   friend class WiringBuilder;

@@ -57,6 +57,7 @@ Latencies latency_symptom(const Inquiry& inquiry) {
         flow.measured.latency && flow.measured.latency->p50 > Micros{0} && is_comparable(flow) && !flow.plan.uses_gpu();
     if (auto sample = counts ? inquiry.sample_of(index) : std::nullopt) {
       sample->contention = std::min(sample->contention, Contention::possible);  // it is measured before the load
+      sample->nearness = std::min(sample->nearness, Nearness::near);            // a late link only seems far
       symptom.samples.push_back(*sample);
       meter.add(sample->route, std::log(latency_in(inquiry, *sample).count()));
     }

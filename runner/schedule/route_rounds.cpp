@@ -10,7 +10,8 @@ namespace fabric_probe {
 namespace {
 
 /// A router answers one host about six times at once, and then once a second.
-constexpr std::size_t new_routes_per_link = 4;
+constexpr std::size_t first_routes_per_link = 6;
+constexpr std::size_t later_routes_per_link = 2;
 constexpr std::size_t most_doubtful_routes_per_link = 12;
 constexpr std::size_t first_traces_per_rail = 4;
 /// A leaf with as many uplinks as hosts takes two rounds at the least, and four with routes drawn at random.
@@ -42,10 +43,11 @@ std::size_t RoutePlanner::most_rounds() const {
   return record_.header.settings.profile == Profile::prejob ? most_prejob_rounds : most_nightly_rounds;
 }
 
-/// To a partner that is drawn from the whole rail, and is not known to share the leaf. Its own link where there is none.
+/// To a partner that is drawn from the whole rail, and is not known to share the leaf. Its own link where there is
+/// none.
 WantedTrace RoutePlanner::new_route(LinkIndex link, std::size_t turn) {
   constexpr std::uint64_t first_round_number = 1U << 30U;  // of no scheduled round
-  const std::uint64_t number = first_round_number + (batches_ * new_routes_per_link + turn) * 2;
+  const std::uint64_t number = first_round_number + (batches_ * first_routes_per_link + turn) * 2;
   const std::vector<LinkIndex>& rail = layout_.rails[record_.links[link].rail];
   const std::size_t start = std::size_t{flow_label_for(record_.header.settings, number + 1, link)} * 31 + turn;
   WantedTrace wanted{link, link, flow_label_for(record_.header.settings, number, link)};
@@ -87,10 +89,11 @@ bool RoutePlanner::can_pin_routes() const {
 }
 
 std::vector<WantedTrace> RoutePlanner::more_traces() {
+  const std::size_t count = batches_ <= 1 ? first_routes_per_link : later_routes_per_link;
   std::vector<WantedTrace> wanted;
   for (const std::vector<LinkIndex>& rail : layout_.rails) {
     for (const LinkIndex link : rail) {
-      for (std::size_t turn = 0; turn < new_routes_per_link && needs_traces_[link] && is_usable(link); ++turn) {
+      for (std::size_t turn = 0; turn < count && needs_traces_[link] && is_usable(link); ++turn) {
         if (WantedTrace route = new_route(link, turn); route.receiver != link) {
           if (turn % 2 == 1) {
             std::swap(route.sender, route.receiver);
@@ -127,6 +130,12 @@ std::vector<int> RoutePlanner::crossings_wanted(const Wiring& wiring) const {
 Round RoutePlanner::next_round() {
   const Wiring wiring(record_);
   std::vector<int> wanted = crossings_wanted(wiring);
+  // Among thousands of cables, the last few would cost every job a round each.
+  constexpr std::ptrdiff_t hops_for_each_left_out = 100;
+  if (record_.header.settings.profile == Profile::prejob && layout_.asked_switch_links.empty() &&
+      std::ranges::count_if(wanted, [](int more) { return more > 0; }) * hops_for_each_left_out < std::ssize(wanted)) {
+    return {};
+  }
   // The routes that cross the most go first, and among those the ones with a hop that few others cross.
   std::vector<std::tuple<int, std::size_t, RouteIndex>> ranked;
   for (RouteIndex index = 0; index < record_.routes.size() && !wanted.empty(); ++index) {
@@ -182,7 +191,8 @@ std::vector<WantedTrace> RoutePlanner::traces_of_doubtful_flows() {
       routes.emplace(to, label);
     }
   };
-  for (const FlowSample& flow : std::span(record_.flows).subspan(std::exchange(flows_looked_at_, record_.flows.size()))) {
+  for (const FlowSample& flow :
+       std::span(record_.flows).subspan(std::exchange(flows_looked_at_, record_.flows.size()))) {
     const LinkIndex from = flow.plan.sender.link;
     const LinkIndex to = flow.plan.receiver.link;
     const bool is_silent = flow.failure && flow.failure->cause == FailureCause::no_answer;
