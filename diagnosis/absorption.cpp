@@ -50,13 +50,39 @@ Part either_way(const Wiring& wiring, const Part& part) {
   return is_a_cable ? Part{.kind = PartKind::hop, .set = wiring.hops()[part.hop].ways.front().cable} : part;
 }
 
+bool is_on_one_hop(const Cause& cause) {
+  return cause.part.kind == PartKind::hop && cause.placement == Placement::exact &&
+         cause.certainty == Certainty::confirmed;
+}
+
+/// Two accounts of one symptom between the switches. A named hop takes in the flows that are not known to avoid it, and
+/// a hop that could not be named yields to a wider stretch that holds its flows.
+bool is_vaguer_account_of(const Inquiry& inquiry, const FlowCause& vague, const FlowCause& other) {
+  if (&vague == &other || vague.symptom != other.symptom || !is_stretch(vague.cause.part.kind) ||
+      !is_stretch(other.cause.part.kind) || is_on_one_hop(vague.cause) ||
+      vague.cause.certainty > other.cause.certainty) {
+    return false;
+  }
+  const bool both_ways = !vague.has_direction;
+  const auto may_cross_it = [&](FlowIndex index) {
+    const FlowPlan& plan = inquiry.flow(index).plan;
+    if (other.cause.part.kind != PartKind::hop) {
+      return vague.cause.part.kind == PartKind::hop &&
+             inquiry.graph.crosses({{plan.sender.link, plan.receiver.link}}, other.cause.part, other.cause.direction);
+    }
+    return is_on_one_hop(other.cause) && inquiry.graph.rail_of(plan.sender.link) == other.cause.part.set &&
+           (!inquiry.wiring.knows_all_hops(index, both_ways) ||
+            std::ranges::count(inquiry.wiring.hops_of_flow(index, both_ways), other.cause.part.hop) > 0);
+  };
+  return std::ranges::all_of(vague.flows, may_cross_it);
+}
+
 bool is_effect_of(const Inquiry& inquiry, const FlowCause& effect, const FlowCause& earlier) {
   if (effect.cause.blames_a_host() || earlier.cause.blames_a_host() || !earlier.cause.is_reported() ||
       !absorbs(code_of(earlier.symptom), Absorbs::effect_on_same_routes, effect.symptom)) {
     return false;
   }
-  if (effect.cause.part.kind == PartKind::hop && earlier.cause.part.kind == PartKind::hop &&
-      effect.cause.placement == Placement::exact && effect.cause.certainty == Certainty::confirmed) {
+  if (is_on_one_hop(effect.cause) && is_on_one_hop(earlier.cause)) {
     return either_way(inquiry.wiring, effect.cause.part) == either_way(inquiry.wiring, earlier.cause.part);
   }
   // A bad stretch is known only by a few of its routes, so it may lie under any flow of its rail.
@@ -172,9 +198,11 @@ bool accounts_for_flows(const Finding& finding) {
 void absorb_effects(const Inquiry& inquiry, std::vector<FlowCause>& causes) {
   join_directions(inquiry.wiring, causes);
   std::vector<FlowCause> kept;
-  for (FlowCause& found : causes) {
-    if (std::ranges::none_of(kept, [&](const FlowCause& earlier) { return is_effect_of(inquiry, found, earlier); })) {
-      kept.push_back(std::move(found));
+  for (const FlowCause& found : causes) {
+    const auto takes_it_in = [&](const FlowCause& other) { return is_vaguer_account_of(inquiry, found, other); };
+    if (std::ranges::none_of(kept, [&](const FlowCause& earlier) { return is_effect_of(inquiry, found, earlier); }) &&
+        (inquiry.wiring.hops().empty() || std::ranges::none_of(causes, takes_it_in))) {
+      kept.push_back(found);
     }
   }
   causes = std::move(kept);

@@ -305,17 +305,31 @@ std::optional<Cause> Fitter::fit_routes(const Part& part, Direction direction, c
   return cause;
 }
 
-/// One cable harms every flow that keeps to it, and its alternatives are good. Anything else means that the flows do
-/// not follow the traces, unless the hop is known to hide several cables.
+/// Where the flows that avoid the hop are as bad at either leaf, that leaf's uplinks are the cause.
+bool Fitter::stands_out_from_its_alternatives(const Cause& cause) const {
+  constexpr double least_ratio_at_own_leaf = 4;
+  constexpr double least_ratio_at_far_leaf = 2;
+  const HopIndex own = cause.part.hop;
+  return std::ranges::all_of(evidence_.hops.hops_of(evidence_.sample(cause.explained.front())), [&](HopIndex hop) {
+    const bool is_relevant = hop == own || !graph_.wiring().hops()[hop].is_through_a_switch();
+    const auto control = is_relevant ? evidence_.hops.control_of(hop, own) : std::nullopt;
+    return !control ||
+           control->level.harm * (hop == own ? least_ratio_at_own_leaf : least_ratio_at_far_leaf) < cause.level.harm;
+  });
+}
+
+/// A cable harms every flow that keeps to it. Anything less means that the flows do not follow the traces, unless the
+/// hop hides several cables.
 std::optional<Cause> Fitter::fit_hop(const Part& part, const Unexplained& unexplained) const {
   constexpr double plain_contrast_nats = 4;
-  constexpr double least_ratio_to_control = 4;
   const HopEvidence& hops = evidence_.hops;
   const SwitchHop& hop = graph_.wiring().hops()[part.hop];
-  Cause cause{.part = part, .direction = Direction::tx, .price_nats = price_of(part.kind)};
+  // A switch fails less often than one of its many cables.
+  Cause cause{.part = part,
+              .direction = Direction::tx,
+              .price_nats = price_of(hop.is_through_a_switch() ? PartKind::leaf : part.kind)};
   std::set<std::pair<Route, std::uint32_t>> bad_routes;
-  std::vector<Level> others;  // of flows on it alone, since its first bad one
-  std::vector<Level> before;
+  std::vector<Level> milder;
   Level on_several_routes;
   for (const SampleIndex index : hops.samples_across(part.hop)) {
     const Sample& seen = evidence_.sample(index);
@@ -324,7 +338,7 @@ std::optional<Cause> Fitter::fit_hop(const Part& part, const Unexplained& unexpl
     }
     if (!evidence_.is_gross(seen)) {
       if (hops.has_one_route(seen)) {
-        (cause.explained.empty() ? before : others).push_back(seen.level());
+        milder.push_back(seen.level());
       }
     } else if (const double nats = unexplained(index); nats > 0) {
       bad_routes.emplace(seen.route, seen.flow_label);
@@ -338,29 +352,26 @@ std::optional<Cause> Fitter::fit_hop(const Part& part, const Unexplained& unexpl
   }
   cause.level = cause.level.weight > 0 ? cause.level : on_several_routes;
   const Level bad = cause.level;
-  const auto is_good = [&](const Level& level) {
-    return level.harm * 2 < bad.harm && evidence_.symptom.contrast(level, bad) > plain_contrast_nats;
-  };
-  for (const Level& level : others) {
-    if (is_good(level)) {
-      ++cause.good_samples;
+  std::size_t misses = 0;
+  for (const Level& level : milder) {
+    if (level.harm * 2 < bad.harm && evidence_.symptom.contrast(level, bad) > plain_contrast_nats) {
+      ++misses;
     } else {
       cause.level.add(level);
     }
   }
-  const auto control = hops.control_of(part.hop);
-  const bool hides_cables = !hop.is_one_cable() && !hop.is_through_a_switch();
-  if ((control && control->level.harm * least_ratio_to_control > cause.level.harm) ||
-      (cause.good_samples > 0 && !hides_cables && bad_routes.size() < fewest_routes_for_a_hop)) {
+  const std::size_t hits = bad_routes.size();
+  // A trace also ends early where a router has reached its rate limit, and a good flow then shows no more than that.
+  cause.good_samples = !hop.was_answered && !hop.is_through_a_switch() && misses <= hits ? 0 : misses;
+  constexpr std::size_t usual_parallel_cables = 2;
+  const bool hides_cables = hop.was_answered && hop.from != no_router && !hop.is_one_cable() && hop.port_name.empty();
+  const std::size_t most_good_for_each_bad = hides_cables ? 2 * std::max(hop.ways.size(), usual_parallel_cables) : 0;
+  if (cause.good_samples > hits * most_good_for_each_bad || !stands_out_from_its_alternatives(cause)) {
     return std::nullopt;
   }
-  const std::size_t hits = bad_routes.size();
   cause.timing = cause.good_samples == 0 ? Timing::steady : Timing::at_times;
   cause.hit_share = static_cast<double>(hits) / static_cast<double>(hits + cause.good_samples);
   cause.evidence_nats -= cost_of_choosing(hits, hits + cause.good_samples);
-  // A switch fails less often than one of its many cables.
-  cause.price_nats = hop.is_through_a_switch() ? price_of(PartKind::leaf) : cause.price_nats;
-  cause.price_nats += std::ranges::any_of(before, is_good) ? most_misfit_nats : 0;  // it began in mid-run
   if (hits >= fewest_routes_for_a_hop) {
     add_untraced_flows(cause, unexplained);
   }

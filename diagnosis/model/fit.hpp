@@ -43,6 +43,7 @@ class Fitter {
   double most_harm_explained(std::span<const double> harms, bool of_gpus) const;
   std::optional<Cause> fit_routes(const Part& part, Direction direction, const Unexplained& unexplained) const;
   std::optional<Cause> fit_hop(const Part& part, const Unexplained& unexplained) const;
+  bool stands_out_from_its_alternatives(const Cause& cause) const;
   void add_untraced_flows(Cause& cause, const Unexplained& unexplained) const;
   /// False the second time that it is asked about a sample since `++visit_`.
   bool is_first_visit(SampleIndex index) const;

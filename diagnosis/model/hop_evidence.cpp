@@ -46,7 +46,7 @@ bool HopEvidence::may_cross(const Sample& seen, HopIndex hop) const {
          !wiring_.knows_all_hops(seen.flow, both_ways);
 }
 
-std::optional<HopEvidence::Control> HopEvidence::control_of(HopIndex hop) const {
+std::optional<HopEvidence::Control> HopEvidence::control_of(HopIndex hop, HopIndex suspect) const {
   const std::vector<HopIndex> alternatives = wiring_.alternatives_to(hop);
   if (alternatives.empty()) {
     return std::nullopt;
@@ -54,16 +54,16 @@ std::optional<HopEvidence::Control> HopEvidence::control_of(HopIndex hop) const 
   Control control;
   std::vector<Level> levels;
   for (const HopIndex other : alternatives) {
-    Level level;
+    std::vector<Level> shown;
     for (const SampleIndex index : samples_across(other)) {
       const Sample& seen = symptom_.samples[index];
-      if (has_one_route(seen) && seen.contention != Contention::observed && !crosses(seen, hop)) {
-        level.add(seen.level());
+      if (has_one_route(seen) && seen.contention != Contention::observed && !crosses(seen, suspect)) {
+        shown.push_back(seen.level());
         control.was_retested = control.was_retested || seen.isolated;
       }
     }
-    if (level.weight > 0) {
-      levels.push_back(level);
+    if (!shown.empty()) {
+      levels.push_back(symptom_.mildest(shown));
     }
   }
   std::ranges::sort(levels, {}, &Level::harm);

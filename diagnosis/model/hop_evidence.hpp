@@ -28,8 +28,9 @@ class HopEvidence {
     Level level;
     bool was_retested = false;
   };
-  /// What flows show on the hop's alternatives, the worst quarter of those aside. Absent where none is known.
-  std::optional<Control> control_of(HopIndex hop) const;
+  /// What flows that avoid `suspect` show on the hop's alternatives, the worst quarter of those aside. Absent where
+  /// none is known.
+  std::optional<Control> control_of(HopIndex hop, HopIndex suspect) const;
 
  private:
   const Wiring& wiring_;

@@ -254,7 +254,7 @@ Separation Separator::separate_hop(Cause& cause) const {
       routes.emplace(seen.route, seen.one_route ? seen.flow_label : 0);
     }
   }
-  const auto control = evidence_.hops.control_of(cause.part.hop);
+  const auto control = evidence_.hops.control_of(cause.part.hop, cause.part.hop);
   const bool has_control = !control || (control->was_retested &&
                                         evidence_.symptom.contrast(cause.level, control->level) > clear_contrast_nats);
   const std::size_t lacking = fewest_routes_for_a_hop - std::min(routes.size(), fewest_routes_for_a_hop);

@@ -62,6 +62,11 @@ Routers::Routers(const RunRecord& record) : cable_subnet_(infer_cable_subnet(rec
     for (const SwitchLinkEnd* end : {&cable.one_end, &cable.other_end}) {
       const RouterIndex router = add_name(end->place.switch_name);
       join(router, add_address(end->address.empty() ? to_text(end->place) : end->address));
+      if (!end->place.port_name.empty()) {
+        const SwitchLinkEnd& other = end == &cable.one_end ? cable.other_end : cable.one_end;
+        across_named_ports_.try_emplace({end->place.switch_name, end->place.port_name},
+                                        add_name(other.place.switch_name));
+      }
     }
   }
   for (const TracedRoute& route : record.routes) {
@@ -132,10 +137,17 @@ void Routers::learn_from(const TracedRoute& route) {
         join(previous, upstream->second);
       }
     }
-    for (const auto& [is_its_leaf, link] : {std::pair(at == 0, route.sender), {at + 1 == hops.size(), route.receiver}}) {
+    for (const auto& [is_its_leaf, link] :
+         {std::pair(at == 0, route.sender), {at + 1 == hops.size(), route.receiver}}) {
       if (is_its_leaf) {
         router = router == no_router ? link : router;
         join(link, router);
+      }
+    }
+    if (previous != no_router && router != no_router && route.trace.outcome != TraceOutcome::varies) {
+      const auto across = across_named_ports_.find({names_[root_of(router)], hops[at].port_name});
+      if (across != across_named_ports_.end()) {
+        join(previous, across->second);
       }
     }
     previous = router;

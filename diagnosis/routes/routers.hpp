@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,7 +30,9 @@ class Routers {
   /// Empty where no map names it.
   std::string_view name_of(RouterIndex router) const { return names_[router]; }
   /// Its name, or else one of its addresses.
-  std::string_view label_of(RouterIndex router) const { return names_[router].empty() ? addresses_[router] : names_[router]; }
+  std::string_view label_of(RouterIndex router) const {
+    return names_[router].empty() ? addresses_[router] : names_[router];
+  }
 
   /// The other address of this port's subnet. Absent unless the traces show that the fabric gives each cable a subnet
   /// of two addresses, and that routers answer from the port that a packet came in by.
@@ -55,7 +58,8 @@ class Routers {
   std::vector<std::string_view> addresses_;
   std::unordered_map<std::string_view, RouterIndex> by_name_;
   std::unordered_map<std::string, RouterIndex> by_address_;
-  std::unordered_map<std::string_view, RouterIndex> upstream_of_;  // by a port's address
+  std::unordered_map<std::string_view, RouterIndex> upstream_of_;                            // by a port's address
+  std::map<std::pair<std::string_view, std::string_view>, RouterIndex> across_named_ports_;  // by switch and port
 };
 
 }  // namespace fabric_probe

@@ -123,7 +123,10 @@ class WiringBuilder {
     if (!answer.answered()) {
       return;
     }
-    const auto other = ways_into_.contains(answer.address) ? std::nullopt : routers_.across_the_cable(answer.address);
+    const auto is_mapped = [&](CableWay way) { return way.cable < record_.switch_links.size(); };
+    const bool is_known =
+        ways_into_.contains(answer.address) || std::ranges::any_of(ways_answering(route, at), is_mapped);
+    const auto other = is_known ? std::nullopt : routers_.across_the_cable(answer.address);
     if (other) {
       const auto end_at = [&](const std::string& address, const std::string& port_name) {
         const std::string name(routers_.name_of(routers_.with_address(address)));
@@ -155,19 +158,28 @@ class WiringBuilder {
     if (answers[at].answered()) {
       hop.was_answered = true;
       hop.ways = ways_answering(route, at);
-      if (hop.from != no_router) {
-        // A parallel cable that no trace has shown may hide behind the same address.
+      if (hop.from != no_router &&
+          answers[at]
+              .port_name.empty()) {  // A parallel cable that no trace has shown may hide behind the same address.
         std::ranges::copy(never_answered(ways_between(hop.from, hop.to)), std::back_inserter(hop.ways));
       }
+      hop.port_name = hop.ways.empty() ? std::string_view(answers[at].port_name) : "";
     } else if (hop.from == no_router) {
       return no_hop;
     } else if (hop.to != no_router) {
       hop.ways = ways_between(hop.from, hop.to);
+      if (hop.ways.size() > 1) {
+        hop.ways = never_answered(std::move(hop.ways));
+        if (hop.ways.empty()) {
+          return no_hop;
+        }
+      }
     } else {
       // The trace ended here, so it took a cable on which none has gone further.
       hop.ways = never_answered(ways_from_[hop.from]);
       const auto later = std::span(answers).subspan(at);
-      if (std::ranges::any_of(later, &RouteHop::answered) || hop.ways.size() == ways_from_[hop.from].size()) {
+      if (std::ranges::any_of(later, &RouteHop::answered) || hop.ways.size() * 2 > ways_from_[hop.from].size() ||
+          hop.ways.empty()) {
         return no_hop;
       }
       hop.to = hop.is_one_cable() ? destination_[way_number(hop.ways.front())] : no_router;
@@ -177,8 +189,8 @@ class WiringBuilder {
   }
 
   HopIndex hop_for(SwitchHop hop) {
-    const auto [found, is_new] =
-        known_hops_.try_emplace({hop.from, hop.to, hop.ways}, static_cast<HopIndex>(wiring_.hops_.size()));
+    const auto [found, is_new] = known_hops_.try_emplace({hop.from, hop.to, hop.ways, hop.port_name},
+                                                         static_cast<HopIndex>(wiring_.hops_.size()));
     if (is_new) {
       wiring_.hops_.push_back(std::move(hop));
     } else if (hop.was_answered) {
@@ -194,7 +206,7 @@ class WiringBuilder {
   std::vector<std::vector<CableWay>> ways_from_;                      // by router
   std::vector<RouterIndex> destination_;                              // by way
   std::vector<bool> is_answered_;                                     // by way
-  std::map<std::tuple<RouterIndex, RouterIndex, std::vector<CableWay>>, HopIndex> known_hops_;
+  std::map<std::tuple<RouterIndex, RouterIndex, std::vector<CableWay>, std::string_view>, HopIndex> known_hops_;
 };
 
 Wiring::Wiring(const RunRecord& record) : record_(&record) {

@@ -31,6 +31,7 @@ struct SwitchHop {
   RouterIndex from = no_router;
   RouterIndex to = no_router;  // the same as `from` for the way through a switch
   std::vector<CableWay> ways;  // it takes one of these; none where the cables are unknown
+  std::string_view port_name;  // where the cables are unknown: of the receiving port, if the router gave it
   bool was_answered = false;   // by the router at its end, in some trace
 
   bool is_through_a_switch() const { return from == to; }

@@ -52,6 +52,7 @@ class RateMeter {
           static_cast<float>(std::min(symptom.capacity[from][0], symptom.capacity[to][1]) - std::log(rate_in(sample)));
     }
     allow_for_narrow_uplinks();
+    drop_slowed_by_lost_acknowledgements();
     return std::move(rates_);
   }
 
@@ -80,6 +81,18 @@ class RateMeter {
     }
   }
 
+  /// Their acknowledgements may have returned over a lossy hop, and their routes were not traced.
+  void drop_slowed_by_lost_acknowledgements() {
+    const Routers& routers = inquiry_.wiring.routers();
+    std::erase_if(rates_.symptom.samples, [&](const Sample& sample) {
+      return std::ranges::any_of(lossy_hops_, [&](const SwitchHop& hop) {
+        const RouterIndex from = routers.leaf_of(graph_.link_of(sample.route.ends[1]));
+        const RouterIndex to = routers.leaf_of(graph_.link_of(sample.route.ends[0]));
+        return from != to && (from == hop.from || to == hop.to) && sample.harm >= rates_.symptom.links.one / 2;
+      });
+    });
+  }
+
   void collect_samples(std::span<const FlowCause> earlier) {
     std::vector<bool> is_slowed(inquiry_.record.flows.size());
     for (const FlowCause& found : earlier) {
@@ -87,7 +100,9 @@ class RateMeter {
       for (const FlowIndex index : slows ? std::span(found.flows) : std::span<const FlowIndex>()) {
         is_slowed[index] = true;
       }
-      if (slows) {
+      if (slows && found.cause.part.kind == PartKind::hop) {
+        lossy_hops_.push_back(inquiry_.wiring.hops()[found.cause.part.hop]);
+      } else if (slows) {
         inquiry_.set_aside_ends(found.cause.ends);
       }
     }
@@ -255,6 +270,7 @@ class RateMeter {
   IndexLists samples_at_;       // by end; a link's leave out its GPUs'
   std::vector<Gbps> ceilings_;  // by link; 0 where unknown
   std::vector<double> own_rates_;
+  std::vector<SwitchHop> lossy_hops_;
 };
 
 }  // namespace
