@@ -21,6 +21,9 @@ namespace {
 /// Diagnosis looks again after this many rounds of retests, since early results make later ones needless.
 constexpr std::size_t retest_rounds_per_wave = 8;
 constexpr std::size_t most_retest_waves = 12;
+/// Routers answer within milliseconds, or else a second later, when their rate limit allows.
+constexpr Seconds quick_trace_limit{0.4};
+constexpr Seconds patient_trace_limit{1.3};
 
 void check_asked_links(const RunRecord& record) {
   const std::vector<std::string>& asked = record.header.settings.only_links;
@@ -130,9 +133,9 @@ class Probe {
   /// Half of the time that is left is kept for retests.
   void cross_switch_links(RoutePlanner& routes, Seconds limit) {
     limit = (cluster_.now() + limit) / 2;
-    runner_.trace(routes.first_traces());
+    runner_.trace(routes.first_traces(), quick_trace_limit);
     for (std::size_t done = 0; done < routes.most_rounds() && routes.can_pin_routes(); ++done) {
-      runner_.trace(routes.more_traces());
+      runner_.trace(routes.more_traces(), quick_trace_limit);
       Round flows = routes.next_round();
       if (flows.empty()) {
         return;
@@ -150,7 +153,7 @@ class Probe {
     const std::size_t size = record_.flows.size() + record_.lost_nodes.size();
     if (std::exchange(size_when_judged_, size) != size) {
       if (routes.can_pin_routes()) {
-        runner_.trace(routes.traces_of_doubtful_flows());
+        runner_.trace(routes.traces_of_doubtful_flows(), patient_trace_limit);
       }
       questions_ = open_questions(record_);
     }

@@ -14,8 +14,6 @@ namespace {
 constexpr Seconds step_timeout{5};
 /// Starting CUDA on eight GPUs without the persistence daemon can take this long.
 constexpr Seconds discovery_timeout{30};
-/// Routers answer within milliseconds, unless their rate limit has been reached.
-constexpr Seconds trace_limit{0.4};
 /// The first rank handles the replies one at a time.
 constexpr Seconds timeout_per_node{0.001};
 
@@ -138,7 +136,7 @@ void RoundRunner::take_snapshots(Moment moment, const std::vector<LinkIndex>& in
   }
 }
 
-void RoundRunner::trace(const std::vector<WantedTrace>& wanted) {
+void RoundRunner::trace(const std::vector<WantedTrace>& wanted, Seconds limit) {
   std::map<NodeIndex, std::pair<TraceRequest, std::vector<WantedTrace>>> by_node;
   for (const WantedTrace& route : wanted) {
     const Link& sender = record_.links[route.sender];
@@ -146,19 +144,19 @@ void RoundRunner::trace(const std::vector<WantedTrace>& wanted) {
     const auto entry = std::ranges::find(peer.gids, peer.gid_index.value_or(-1), &GidEntry::index);
     if (entry != peer.gids.end() && !lost_[sender.node] && !lost_[record_.links[route.receiver].node]) {
       auto& [request, routes] = by_node[sender.node];
-      request.limit = trace_limit;
+      request.limit = limit;
       request.queries.push_back({sender.port, entry->gid, route.flow_label, route.check_hashing});
       routes.push_back(route);
     }
   }
-  if (by_node.empty() || cluster_.now() + 2 * trace_limit > record_.header.settings.deadline) {
+  if (by_node.empty() || cluster_.now() + 2 * limit > record_.header.settings.deadline) {
     return;
   }
   std::vector<Call> calls;
   for (auto& [node, asked] : by_node) {
     calls.push_back({node, std::move(asked.first)});
   }
-  auto answers = ask<std::vector<Trace>>(std::move(calls), trace_limit + step_timeout, "trace");
+  auto answers = ask<std::vector<Trace>>(std::move(calls), limit + step_timeout, "trace");
   auto answer = answers.begin();
   for (const auto& [node, asked] : by_node) {
     std::vector<Trace> traces = std::move(*answer++).value_or(std::vector<Trace>());

@@ -18,7 +18,8 @@ class RoundRunner {
   void discover();
   void take_snapshots(Moment moment, const std::vector<LinkIndex>& in_question = {});
 
-  void trace(const std::vector<WantedTrace>& wanted);
+  /// Waits for routers' answers for no longer than `limit`.
+  void trace(const std::vector<WantedTrace>& wanted, Seconds limit);
 
   /// Flows with an end on a lost node are left out.
   void run(const Round& round);

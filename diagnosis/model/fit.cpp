@@ -352,19 +352,17 @@ std::optional<Cause> Fitter::fit_hop(const Part& part, const Unexplained& unexpl
   }
   cause.level = cause.level.weight > 0 ? cause.level : on_several_routes;
   const Level bad = cause.level;
-  std::size_t misses = 0;
   for (const Level& level : milder) {
     if (level.harm * 2 < bad.harm && evidence_.symptom.contrast(level, bad) > plain_contrast_nats) {
-      ++misses;
+      ++cause.good_samples;
     } else {
       cause.level.add(level);
     }
   }
   const std::size_t hits = bad_routes.size();
-  // A trace also ends early where a router has reached its rate limit, and a good flow then shows no more than that.
-  cause.good_samples = !hop.was_answered && !hop.is_through_a_switch() && misses <= hits ? 0 : misses;
+
   constexpr std::size_t usual_parallel_cables = 2;
-  const bool hides_cables = hop.was_answered && hop.from != no_router && !hop.is_one_cable() && hop.port_name.empty();
+  const bool hides_cables = !hop.is_through_a_switch() && !hop.is_one_cable() && hop.port_name.empty();
   const std::size_t most_good_for_each_bad = hides_cables ? 2 * std::max(hop.ways.size(), usual_parallel_cables) : 0;
   if (cause.good_samples > hits * most_good_for_each_bad || !stands_out_from_its_alternatives(cause)) {
     return std::nullopt;

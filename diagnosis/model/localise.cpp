@@ -257,8 +257,8 @@ class Localiser {
     std::vector<bool> explained(symptom_.samples.size());
     for (const Cause& cause : found_.causes) {
       // Good retests with other partners clear an end, and leave its bad flows to their routes.
-      const bool is_cleared =
-          cause.certainty == Certainty::dismissed && cause.timing != Timing::under_load && !cause.ends.empty();
+      const bool is_cleared = cause.certainty == Certainty::dismissed && cause.timing != Timing::under_load &&
+                              (!cause.ends.empty() || cause.part.kind == PartKind::hop);
       for (const SampleIndex index : cause.explained) {
         explained[index] = explained[index] || !is_cleared;
       }

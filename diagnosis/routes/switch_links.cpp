@@ -65,7 +65,7 @@ std::vector<LinkStatus> statuses_by_flows(const Inquiry& inquiry) {
   for (FlowIndex index = 0; index < inquiry.measured_good.size(); ++index) {
     const bool clears = inquiry.measured_good[index] && wiring.has_one_route(index);
     for (const HopIndex crossed : clears ? wiring.hops_of_flow(index, false) : std::vector<HopIndex>()) {
-      if (const SwitchHop& hop = wiring.hops()[crossed]; hop.is_one_cable() && hop.was_answered) {
+      if (const SwitchHop& hop = wiring.hops()[crossed]; hop.is_one_cable()) {
         passed[hop.ways.front().cable].at(hop.ways.front().reversed ? 1 : 0) = true;
       }
     }

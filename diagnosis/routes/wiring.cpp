@@ -14,6 +14,22 @@ std::size_t way_number(CableWay way) {
   return std::size_t{way.cable} * 2 + (way.reversed ? 1 : 0);
 }
 
+/// By route: another trace of it has more answers, or as many and is later.
+std::vector<bool> superseded_routes(const RunRecord& record, const IndexLists& routes_from) {
+  const auto rank = [&](RouteIndex index) {
+    return std::pair(std::ranges::count_if(record.routes[index].trace.hops, &RouteHop::answered), index);
+  };
+  std::vector<bool> is_superseded;
+  for (RouteIndex index = 0; index < record.routes.size(); ++index) {
+    const TracedRoute& route = record.routes[index];
+    is_superseded.push_back(std::ranges::any_of(routes_from[route.sender], [&](RouteIndex other) {
+      const TracedRoute& again = record.routes[other];
+      return again.flow_label == route.flow_label && again.receiver == route.receiver && rank(other) > rank(index);
+    }));
+  }
+  return is_superseded;
+}
+
 }  // namespace
 
 /// Places each answer on a cable first. What no router answered is then told by elimination.
@@ -26,7 +42,7 @@ class WiringBuilder {
     }
   }
 
-  void build() {
+  void build(const std::vector<bool>& is_superseded) {
     for (const TracedRoute& route : record_.routes) {
       for (std::size_t at = 1; at < route.trace.hops.size(); ++at) {
         note_answer(route, at);
@@ -35,15 +51,15 @@ class WiringBuilder {
     std::vector<std::pair<RouteIndex, HopIndex>> crossings;
     for (RouteIndex index = 0; index < record_.routes.size(); ++index) {
       const TracedRoute& route = record_.routes[index];
-      bool is_whole = route.trace.outcome == TraceOutcome::traced;
-      for (std::size_t at = 1; at < route.trace.hops.size(); ++at) {
+      bool is_whole = route.trace.outcome == TraceOutcome::traced && !is_superseded[index];
+      for (std::size_t at = 1; at < route.trace.hops.size() && !is_superseded[index]; ++at) {
         const HopIndex hop = hop_into(route, at);
-        is_whole = is_whole && hop != no_hop && wiring_.hops_[hop].to != no_router;
+        is_whole = is_whole && hop != no_hop && wiring_.hops_[hop].was_answered;
         if (hop != no_hop) {
           crossings.emplace_back(index, hop);
         }
         if (const RouterIndex router = router_at(route, at); router != no_router && at + 1 < route.trace.hops.size()) {
-          crossings.emplace_back(index, hop_for({router, router}));
+          crossings.emplace_back(index, hop_for({.from = router, .to = router, .was_answered = true}));
         }
       }
       wiring_.route_is_whole_.push_back(is_whole);
@@ -123,6 +139,7 @@ class WiringBuilder {
     if (!answer.answered()) {
       return;
     }
+    answered_steps_.emplace(router_at(route, at - 1), router_at(route, at));
     const auto is_mapped = [&](CableWay way) { return way.cable < record_.switch_links.size(); };
     const bool is_known =
         ways_into_.contains(answer.address) || std::ranges::any_of(ways_answering(route, at), is_mapped);
@@ -152,7 +169,7 @@ class WiringBuilder {
   HopIndex hop_into(const TracedRoute& route, std::size_t at) {
     const std::vector<RouteHop>& answers = route.trace.hops;
     SwitchHop hop{router_at(route, at - 1), router_at(route, at)};
-    if (hop.from == hop.to) {
+    if (hop.from == hop.to || (hop.from == no_router && ways_answering(route, at).empty())) {
       return no_hop;
     }
     if (answers[at].answered()) {
@@ -168,6 +185,9 @@ class WiringBuilder {
       return no_hop;
     } else if (hop.to != no_router) {
       hop.ways = ways_between(hop.from, hop.to);
+      if (hop.ways.empty() && answered_steps_.contains({hop.from, hop.to})) {
+        return no_hop;
+      }
       if (hop.ways.size() > 1) {
         hop.ways = never_answered(std::move(hop.ways));
         if (hop.ways.empty()) {
@@ -206,6 +226,7 @@ class WiringBuilder {
   std::vector<std::vector<CableWay>> ways_from_;                      // by router
   std::vector<RouterIndex> destination_;                              // by way
   std::vector<bool> is_answered_;                                     // by way
+  std::set<std::pair<RouterIndex, RouterIndex>> answered_steps_;
   std::map<std::tuple<RouterIndex, RouterIndex, std::vector<CableWay>, std::string_view>, HopIndex> known_hops_;
 };
 
@@ -222,7 +243,12 @@ Wiring::Wiring(const RunRecord& record) : record_(&record) {
   if (!reason_to_distrust(record).empty()) {
     return;
   }
-  WiringBuilder(record, *this).build();
+  const IndexLists routes_from(record.links.size(), [&](const auto& file) {
+    for (RouteIndex index = 0; index < record.routes.size(); ++index) {
+      file(record.routes[index].sender, index);
+    }
+  });
+  WiringBuilder(record, *this).build(superseded_routes(record, routes_from));
   hops_at_ = IndexLists(routers_.count(), [&](const auto& file) {
     for (HopIndex hop = 0; hop < hops_.size(); ++hop) {
       for (const RouterIndex router : {hops_[hop].from, hops_[hop].to}) {
@@ -230,11 +256,6 @@ Wiring::Wiring(const RunRecord& record) : record_(&record) {
           file(router, hop);
         }
       }
-    }
-  });
-  const IndexLists routes_from(record.links.size(), [&](const auto& file) {
-    for (RouteIndex index = 0; index < record.routes.size(); ++index) {
-      file(record.routes[index].sender, index);
     }
   });
   routes_of_flow_ = IndexLists(record.flows.size(), [&](const auto& file) {
@@ -296,7 +317,8 @@ std::vector<HopIndex> Wiring::hops_of_flow(std::size_t flow, bool both_ways) con
   std::vector<HopIndex> crossed;
   for (const RouteIndex index : hops_.empty() ? std::span<const RouteIndex>() : routes_of_flow_[flow]) {
     if (both_ways || route(index).sender == record_->flows[flow].plan.sender.link) {
-      crossed.insert(crossed.end(), route_hops_[index].begin(), route_hops_[index].end());
+      std::ranges::copy_if(route_hops_[index], std::back_inserter(crossed),
+                           [&](HopIndex hop) { return hops_[hop].was_answered || record_->flows[flow].failure; });
     }
   }
   std::ranges::sort(crossed);

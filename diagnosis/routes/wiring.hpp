@@ -60,7 +60,8 @@ class Wiring {
   std::span<const HopIndex> hops_of_route(RouteIndex index) const { return route_hops_[index]; }
   std::span<const RouteIndex> routes_across(HopIndex hop) const { return routes_across_[hop]; }
 
-  /// With `both_ways`, also those of its acknowledgements.
+  /// With `both_ways`, also those of its acknowledgements. A hop on which no trace was ever answered counts only for a
+  /// flow that got no reply either, since a trace also ends where a router has reached its rate limit.
   std::vector<HopIndex> hops_of_flow(std::size_t flow, bool both_ways) const;
   /// Whether those are all the hops that it crossed.
   bool knows_all_hops(std::size_t flow, bool both_ways) const;

@@ -106,6 +106,10 @@ class RateMeter {
         inquiry_.set_aside_ends(found.cause.ends);
       }
     }
+    // A lossy hop also slows flows whose routes were never traced.
+    for (const Sample& seen : lossy_hops_.empty() ? std::vector<Sample>() : loss_symptom(inquiry_).samples) {
+      is_slowed[seen.flow] = is_slowed[seen.flow] || seen.harm >= slowing_loss_per_packet;
+    }
     Symptom& symptom = rates_.symptom;
     std::array meters{ScatterMeter(graph_.end_count()), ScatterMeter(graph_.end_count())};
     for (FlowIndex index = 0; index < is_slowed.size(); ++index) {

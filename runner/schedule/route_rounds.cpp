@@ -11,6 +11,7 @@ namespace {
 
 /// A router answers one host about six times at once, and then once a second.
 constexpr std::size_t first_routes_per_link = 6;
+constexpr std::size_t partners_per_link = 3;
 constexpr std::size_t later_routes_per_link = 2;
 constexpr std::size_t most_doubtful_routes_per_link = 12;
 constexpr std::size_t first_traces_per_rail = 4;
@@ -49,7 +50,10 @@ WantedTrace RoutePlanner::new_route(LinkIndex link, std::size_t turn) {
   constexpr std::uint64_t first_round_number = 1U << 30U;  // of no scheduled round
   const std::uint64_t number = first_round_number + (batches_ * first_routes_per_link + turn) * 2;
   const std::vector<LinkIndex>& rail = layout_.rails[record_.links[link].rail];
-  const std::size_t start = std::size_t{flow_label_for(record_.header.settings, number + 1, link)} * 31 + turn;
+  // Each new partner costs answers too, to learn the length of the path.
+  const std::size_t partner = (batches_ + turn) % partners_per_link;
+  const std::size_t start =
+      flow_label_for(record_.header.settings, first_round_number - 1, link) + partner * rail.size() / partners_per_link;
   WantedTrace wanted{link, link, flow_label_for(record_.header.settings, number, link)};
   constexpr std::size_t most_draws = 256;
   for (std::size_t draw = 0; draw < std::min(rail.size(), most_draws) && wanted.receiver == link; ++draw) {
@@ -95,7 +99,7 @@ std::vector<WantedTrace> RoutePlanner::more_traces() {
     for (const LinkIndex link : rail) {
       for (std::size_t turn = 0; turn < count && needs_traces_[link] && is_usable(link); ++turn) {
         if (WantedTrace route = new_route(link, turn); route.receiver != link) {
-          if (turn % 2 == 1) {
+          if (batches_ > 1 && turn % 2 == 1) {
             std::swap(route.sender, route.receiver);
           }
           wanted.push_back(route);
@@ -150,13 +154,17 @@ Round RoutePlanner::next_round() {
     }
   }
   std::ranges::sort(ranked);
+  std::set<std::pair<LinkIndex, std::uint32_t>> tried;
+  for (const FlowSample& flow : std::span(record_.flows).subspan(first_route_flow_)) {
+    tried.emplace(flow.plan.sender.link, flow.plan.flow_label);
+  }
   Round round;
   std::vector<bool> is_busy(record_.links.size());
   std::vector<bool> is_taken(wanted.size());
   for (const auto& [gain, fewest_routes, index] : ranked) {
     const TracedRoute& route = record_.routes[index];
     const auto hops = wiring.hops_of_route(index);
-    if (is_busy[route.sender] || is_busy[route.receiver] ||
+    if (tried.contains({route.sender, route.flow_label}) || is_busy[route.sender] || is_busy[route.receiver] ||
         std::ranges::any_of(hops, [&](HopIndex hop) { return is_taken[hop]; })) {
       continue;
     }
@@ -204,9 +212,7 @@ std::vector<WantedTrace> RoutePlanner::traces_of_doubtful_flows() {
       continue;
     }
     for (const std::uint32_t label : flow_labels_of(flow.plan, record_.header.settings)) {
-      if (!flow.plan.one_route) {
-        want(from, to, label);
-      }
+      want(from, to, label);
       if (is_silent) {
         want(to, from, label);
       }
