@@ -313,8 +313,8 @@ bool Fitter::stands_out_from_its_alternatives(const Cause& cause) const {
   return std::ranges::all_of(evidence_.hops.hops_of(evidence_.sample(cause.explained.front())), [&](HopIndex hop) {
     const bool is_relevant = hop == own || !graph_.wiring().hops()[hop].is_through_a_switch();
     const auto control = is_relevant ? evidence_.hops.control_of(hop, own) : std::nullopt;
-    return !control ||
-           control->level.harm * (hop == own ? least_ratio_at_own_leaf : least_ratio_at_far_leaf) < cause.level.harm;
+    return !control || (hop == own ? control->level.harm * least_ratio_at_own_leaf
+                                   : control->typical_harm * least_ratio_at_far_leaf) < cause.level.harm;
   });
 }
 

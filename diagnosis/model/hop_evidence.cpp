@@ -70,6 +70,7 @@ std::optional<HopEvidence::Control> HopEvidence::control_of(HopIndex hop, HopInd
   for (const Level& level : std::span(levels).first(levels.size() - levels.size() / 4)) {
     control.level.add(level);
   }
+  control.typical_harm = levels.empty() ? 0 : levels[(levels.size() - 1) / 2].harm;
   return control;
 }
 

@@ -25,11 +25,11 @@ class HopEvidence {
   bool may_cross(const Sample& seen, HopIndex hop) const;
 
   struct Control {
-    Level level;
+    Level level;  // the worst quarter of them aside
+    double typical_harm = 0;
     bool was_retested = false;
   };
-  /// What flows that avoid `suspect` show on the hop's alternatives, the worst quarter of those aside. Absent where
-  /// none is known.
+  /// What flows that avoid `suspect` show on the hop's alternatives. Absent where it has none.
   std::optional<Control> control_of(HopIndex hop, HopIndex suspect) const;
 
  private:

@@ -70,7 +70,9 @@ class RateMeter {
     std::array<std::vector<double>, 2> harms;  // on several routes, and on one
     std::vector<Sample>& samples = rates_.symptom.samples;
     for (const Sample& sample : inquiry_.wiring.hops().empty() ? std::span<Sample>() : std::span(samples)) {
-      harms.at(sample.one_route ? 1 : 0).push_back(sample.harm);
+      if (!inquiry_.flow(sample.flow).plan.uses_gpu()) {
+        harms.at(sample.one_route ? 1 : 0).push_back(sample.harm);
+      }
     }
     if (harms[0].empty() || harms[1].empty()) {
       return;
