@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "probes/phy/labelled_lines.hpp"
 #include "record/pci.hpp"
@@ -110,6 +111,7 @@ class PortSplitter {
       return;
     }
     line.remove_prefix(std::min(line.find_first_not_of("> "), line.size()));
+    const bool is_under_a_rule = std::exchange(rule_above_, line.starts_with("---") && line.ends_with("---"));
     const std::string key = label_key(line.substr(0, line.find(':')));
     if (std::ranges::count(once_a_port_keys, key) > 0) {
       note_output(key, number);
@@ -119,6 +121,9 @@ class PortSplitter {
       note_device(std::move(heading.name), number);
     } else if (!heading.name.empty()) {
       next_name_ = std::move(heading.name);
+    } else if (is_under_a_rule && !rule_above_ && !line.empty() &&
+               line.find_first_of(": \t") == std::string_view::npos) {
+      next_name_ = line.substr(0, longest_port_heading);  // a host, as `clush -b` and dshbak head its output
     }
   }
 
@@ -156,6 +161,7 @@ class PortSplitter {
   PortSection current_;
   std::set<std::string> keys_;  // seen in the current section
   std::string next_name_;
+  bool rule_above_ = false;
   std::ptrdiff_t json_depth_ = 0;
 };
 

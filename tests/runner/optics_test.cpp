@@ -345,6 +345,9 @@ TEST(OpticsCases, EachPortOfAFileIsALink) {
   EXPECT_THAT(optics_links("== light ==\n" + lit + "== counters ==\n" + counters), ElementsAre("port suspect"));
   EXPECT_THAT(optics_links("n1: State : Active\nn2: State : Polling\nn2: Status Opcode : 2\nn1: Status Opcode : 0\n"),
               ElementsAre("n1 ok", "n2 down"));
+  EXPECT_THAT(optics_links("-----\nn1\n-----\n" + bad + "-----\nn2\n-----\n" + bad),
+              ElementsAre("n1 suspect", "n2 suspect"))
+      << "clush -b";
 }
 
 TEST(OpticsCases, TheNextStepBeginsAtWhatTheModuleStates) {
