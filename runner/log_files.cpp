@@ -23,7 +23,8 @@
 namespace fabric_probe {
 namespace {
 
-constexpr std::size_t log_block_bytes = std::size_t{256} << 10;
+constexpr std::size_t log_block_bytes = std::size_t{64}
+                                        << 10;  // more would push the tables of hosts out of the CPU's cache
 constexpr std::size_t most_log_files = 50'000;
 
 struct LogPath {

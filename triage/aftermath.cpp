@@ -14,11 +14,7 @@ constexpr std::size_t most_wordings_quoted = 3;
 
 /// The last line that shows the job at work.
 std::uint64_t last_working_line(const Job& job, std::size_t file) {
-  std::uint64_t line = job.facts.files[file].last_progress_line;
-  for (const auto& [key, host] : job.facts.hosts) {
-    line = host.last_init_file == file ? std::max(line, host.last_init_line) : line;
-  }
-  return line;
+  return std::max(job.facts.files[file].last_progress_line, job.facts.files[file].last_init_line);
 }
 
 /// Error lines of no known format, and warnings that ended in one. Cancelling a job makes its processes fail, but a
@@ -63,6 +59,7 @@ AftermathStep aftermath_step(const Clue& clue) {
       return AftermathStep::timeout;
     case EventKind::gpu_program_error:
     case EventKind::job_error:
+    case EventKind::allocation_failed:
     case EventKind::shared_memory_full:
     case EventKind::collective_mismatch:
       return AftermathStep::abort;

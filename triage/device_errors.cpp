@@ -130,12 +130,25 @@ Cause describe_gpu_error(const Incident& first, const std::string& where) {
 void find_gpu_errors(Job& job, Causes& causes) {
   // Aborting a communicator makes the kernels of other ranks fail, and a kernel that gives up waiting traps.
   const bool any_trap = !job.unused({EventKind::gpu_wait_timeout}).empty();
-  Clues clues = clues_where(
-      job.unused({EventKind::xid, EventKind::gpu_hardware_error, EventKind::gpu_program_error}), [&](const Clue& clue) {
-        return gpu_error_meaning(*clue.event).kind != XidKind::cleanup &&
-               (clue.kind() != EventKind::gpu_program_error ||
-                (!job.follows_a_failure(clue) && !(any_trap && has(clue.event->quote.text, "launch failure"))));
-      });
+  // A program that does not check an allocation goes on to use it.
+  std::map<std::string, Quote> first_shortage;  // by reporter
+  for (const Clue* clue : job.unused({EventKind::gpu_memory_full})) {
+    if (!clue->event->handled && !job.job_went_on(*clue)) {
+      first_shortage.try_emplace(clue->reporter, clue->event->quote);
+    }
+  }
+  const auto follows_a_shortage = [&](const Clue& clue) {
+    const auto first = first_shortage.find(clue.reporter);
+    return first != first_shortage.end() && first->second.file == clue.event->quote.file &&
+           first->second.line < clue.event->quote.line;
+  };
+  Clues clues = clues_where(job.unused({EventKind::xid, EventKind::gpu_hardware_error, EventKind::gpu_program_error}),
+                            [&](const Clue& clue) {
+                              return gpu_error_meaning(*clue.event).kind != XidKind::cleanup &&
+                                     (clue.kind() != EventKind::gpu_program_error ||
+                                      (!job.follows_a_failure(clue) && !follows_a_shortage(clue) &&
+                                       !(any_trap && has(clue.event->quote.text, "launch failure"))));
+                            });
   std::ranges::stable_sort(clues, {}, [&](const Clue* clue) {
     return std::tuple(!job.why_unrelated(*clue).empty(), gpu_error_meaning(*clue->event).kind, clue->kind());
   });

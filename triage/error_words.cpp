@@ -16,7 +16,20 @@ constexpr std::size_t shortest_error_word = 5;
 constexpr int word_hash_bits = 12;
 constexpr std::size_t longest_word_context = 400;
 
-enum class WordUse { level, exception, error, fatal, verdict, death, failed, progress };
+enum class WordUse {
+  level,
+  level_field,
+  level_tag,
+  opening,
+  exception,
+  error,
+  fatal,
+  verdict,
+  death,
+  failed,
+  inability,
+  progress
+};
 
 struct KnownWord {
   std::string_view text;
@@ -24,14 +37,41 @@ struct KnownWord {
 };
 
 constexpr auto known_words = std::to_array<KnownWord>({
-    {"ERROR", WordUse::level},         {"FATAL", WordUse::level},         {"CRITICAL", WordUse::level},
-    {"Error", WordUse::exception},     {"Exception", WordUse::exception}, {"error", WordUse::error},
-    {"Fatal", WordUse::fatal},         {"fatal", WordUse::fatal},         {"FAILED", WordUse::verdict},
-    {"Killed", WordUse::death},        {"Aborted", WordUse::death},       {"failed", WordUse::failed},
-    {"Failed", WordUse::failed},       {"timeout", WordUse::failed},      {"loss=", WordUse::progress},
-    {"loss:", WordUse::progress},      {"loss ", WordUse::progress},      {"loss'", WordUse::progress},
-    {"Loss:", WordUse::progress},      {"it/s]", WordUse::progress},      {"s/it]", WordUse::progress},
+    {"ERROR", WordUse::level},
+    {"FATAL", WordUse::level},
+    {"CRITICAL", WordUse::level},
+    {"Error", WordUse::exception},
+    {"Exception", WordUse::exception},
+    {"error", WordUse::error},
+    {"Fatal", WordUse::fatal},
+    {"fatal", WordUse::fatal},
+    {"FAILED", WordUse::verdict},
+    {"Killed", WordUse::death},
+    {"Aborted", WordUse::death},
+    {"failed", WordUse::failed},
+    {"Failed", WordUse::failed},
+    {"timeout", WordUse::failed},
+    {"loss=", WordUse::progress},
+    {"loss:", WordUse::progress},
+    {"loss ", WordUse::progress},
+    {"loss'", WordUse::progress},
+    {"Loss:", WordUse::progress},
+    {"it/s]", WordUse::progress},
+    {"s/it]", WordUse::progress},
     {"iteration ", WordUse::progress},
+    {"timed out", WordUse::failed},
+    {"Unable to ", WordUse::inability},
+    {"unable to ", WordUse::inability},
+    {"Couldn't ", WordUse::inability},
+    {"Could not ", WordUse::inability},
+    {"Cannot ", WordUse::inability},
+    {": command not found", WordUse::inability},
+    {"critical", WordUse::level_field},
+    {"[ERR]", WordUse::level_tag},
+    {"panic: ", WordUse::opening},
+    {"Illegal instruction", WordUse::death},
+    {"Floating point exception", WordUse::death},
+    {"Failed to ", WordUse::inability},
 });
 
 bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
@@ -58,16 +98,51 @@ bool starts_with_circumstance(std::string_view text) {
   return (word.ends_with("ing") && word[0] >= 'a') || std::ranges::count(openings, word) > 0;
 }
 
+/// A program's whole message, behind a launcher's label at most; or "NAME was unable to", as MPI's launchers say.
+bool opens_complaint(std::string_view before, std::string_view word) {
+  if (word.starts_with(':')) {
+    return true;  // the shell's, after its own name and the command's
+  }
+  if (word.starts_with('u')) {
+    if (!before.ends_with(" was ")) {
+      return false;
+    }
+    before.remove_suffix(std::string_view(" was ").size());
+    before = before.substr(0, before.find_last_of(" :") + 1);
+  }
+  before = trim(before);
+  const std::string_view label = before.substr(0, before.size() - (before.ends_with(':') ? 1 : 0));
+  return std::ranges::all_of(label, is_digit) ||
+         (before.starts_with('[') && !has(before, " ") && (before.ends_with(">:") || before.starts_with("[rank")));
+}
+
+/// As structured loggers write it. A setting's name is longer, such as "log_level".
+bool ends_in_level_key(std::string_view before) {
+  if (before.ends_with(" level=")) {
+    return true;
+  }
+  if (!before.ends_with("\":\"") && !before.ends_with("\": \"")) {
+    return false;
+  }
+  before = before.substr(0, before.rfind(':'));
+  return before.ends_with("\"level\"") || before.ends_with("\"levelname\"") || before.ends_with("\"severity\"");
+}
+
 bool marks_an_error(WordUse use, std::string_view before, std::string_view rest) {
   const bool starts_word = before.empty() || !is_in_identifier(before.back());
   const bool stands_alone = starts_word && (rest.empty() || !is_in_identifier(rest.front()));
-  const bool is_level_field = before.ends_with(" level=") || before.ends_with("\"level\":\"") ||
-                              before.ends_with("\"level\": \"") || (before.ends_with('[') && rest.starts_with(']'));
+  const bool is_level_field = ends_in_level_key(before) || (before.ends_with('[') && rest.starts_with(']'));
   const bool introduces_message = rest.starts_with(": ") && starts_with_message(rest.substr(1));
   switch (use) {
     case WordUse::level:  // as a setting's value, it is last in its line or follows "=" or a quote
       return is_level_field || (stands_alone && std::ranges::any_of(rest, is_letter) && !before.ends_with('=') &&
                                 !before.ends_with('\'') && !before.ends_with('"'));
+    case WordUse::level_field:
+      return is_level_field;
+    case WordUse::level_tag:
+      return true;
+    case WordUse::opening:
+      return before.empty() || before.ends_with(": ");
     case WordUse::exception:
       return introduces_message || (!starts_word && (rest.empty() || trim(rest) == ":")) ||
              (starts_word && rest.starts_with(' ') && starts_with_circumstance(rest.substr(1)));
@@ -96,7 +171,7 @@ ErrorWords find_error_words(std::string_view line) {
     return words;
   }();
   ErrorWords found;
-  for (const char level : {'E', 'F'}) {
+  for (const char level : {'E', 'F', 'C'}) {
     if (const auto at = glog_message_at(line, level)) {
       found.marked = at;
       return found;
@@ -115,11 +190,15 @@ ErrorWords find_error_words(std::string_view line) {
     const std::size_t start = at - std::min(at, longest_word_context);
     const std::string_view before = line.substr(start, at - start);
     const std::string_view rest = line.substr(at + word.text.size(), longest_word_context);
-    if (word.use == WordUse::failed) {
+    if (word.use == WordUse::inability) {
+      found.complaint = opens_complaint(before, word.text) ? std::optional(at) : found.complaint;
+    } else if (word.use == WordUse::failed) {
       found.failed = found.failed.value_or(at);
     } else {
       const bool stands_alone = !before.ends_with('_') && !before.ends_with('-') && !rest.starts_with('_');
-      found.error = stands_alone && word.use != WordUse::death ? found.error.value_or(at) : found.error;
+      found.error = stands_alone && word.use != WordUse::death && word.use != WordUse::level_field
+                        ? found.error.value_or(at)
+                        : found.error;
       if (marks_an_error(word.use, before, rest) && !is_below_error_level(before)) {
         found.marked = at - static_cast<std::size_t>(std::find_if_not(before.rbegin(), before.rend(), is_letter) -
                                                      before.rbegin());
@@ -144,7 +223,7 @@ bool is_below_error_level(std::string_view prefix) {
 bool is_worded_as_failure(std::string_view message) {
   return has_any(to_lower(message),
                  {"fail", "error", "unable", "cannot", "can't", "could not", "couldn't", "stuck", "invalid", "mismatch",
-                  "timed out", "duplicate", "truncated", "unexpected", "exceeded", "no transport"});
+                  "timed out", "duplicate", "truncated", "unexpected", "exceeded", "no transport", "deadlock"});
 }
 
 bool is_worded_as_handled(std::string_view line) {

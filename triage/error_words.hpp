@@ -13,7 +13,8 @@ struct ErrorWords {
   std::optional<std::size_t> marked;  // the writer's own mark: a level such as ERROR, "ValueError:", "error:"
   std::optional<std::size_t> error;   // "error" or "fatal" in any sentence, which is all that the kernel gives
   std::optional<std::size_t> failed;
-  bool progress = false;  // a loss or a rate of steps
+  std::optional<std::size_t> complaint;  // of no level, and opening as "Unable to" or "Failed to" does
+  bool progress = false;                 // a loss or a rate of steps
 };
 
 ErrorWords find_error_words(std::string_view line);

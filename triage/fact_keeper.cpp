@@ -43,6 +43,25 @@ void claim_for_host(std::map<std::string, std::string>& owners, std::string name
   }
 }
 
+/// Equal for the lines that say the same thing about the same parties. Those of no known host differ by file.
+std::uint64_t fingerprint_of_event(const LogEvent& event, std::size_t file) {
+  const auto pair_of = [](int high, int low) {
+    return static_cast<std::uint64_t>(high) << 32 | static_cast<std::uint32_t>(low);
+  };
+  Fingerprint print;
+  print.add(pair_of(static_cast<int>(event.kind), event.handled   ? 1
+                                                  : event.at_boot ? 2
+                                                                  : 0))
+      .add(pair_of(event.rank.value_or(-1), event.gpu.value_or(-1)))
+      .add(static_cast<std::uint64_t>(event.number))
+      .add(event.host.empty() ? file : 0);
+  print.add(event.host).add(event.label).add(event.device).add(event.peer).add(event.peer_device).add(event.remote_gid);
+  for (const int rank : event.ranks) {
+    print.add(static_cast<std::uint64_t>(rank));
+  }
+  return print.value();
+}
+
 }  // namespace
 
 std::string_view LogLine::prefix() const {
@@ -59,17 +78,6 @@ bool FactKeeper::has_room(std::size_t used, std::size_t limit) {
   return used < limit;
 }
 
-HostFacts* FactKeeper::known_host(std::string_view key) const {
-  if (last_host_ == nullptr || last_host_->first != key) {
-    const auto known = host_of_key_.find(key);
-    if (known == host_of_key_.end()) {
-      return nullptr;
-    }
-    last_host_ = &*known;
-  }
-  return last_host_->second;
-}
-
 HostFacts* FactKeeper::host(std::string_view name) {
   if (HostFacts* const known = known_host(name)) {
     return known;
@@ -78,11 +86,15 @@ HostFacts* FactKeeper::host(std::string_view name) {
     return nullptr;
   }
   const std::string key = host_key(name);
-  if (HostFacts* const known = known_host(key); known != nullptr || !has_room(facts_.hosts.size(), most_log_hosts)) {
-    return known;
+  HostFacts* found = known_host(key);
+  if (found == nullptr && has_room(facts_.hosts.size(), most_log_hosts)) {
+    found = &facts_.hosts.emplace(key, HostFacts{std::string(short_host_name(name)), key}).first->second;
+    host_of_name_.add(fingerprint_of(key), *found);
   }
-  auto& [kept_key, kept] = *facts_.hosts.emplace(key, HostFacts{std::string(short_host_name(name)), key}).first;
-  return host_of_key_[kept_key] = &kept;
+  if (found != nullptr && name != key && host_of_name_.size() < most_log_names) {
+    host_of_name_.add(fingerprint_of(name), *found);
+  }
+  return found;
 }
 
 HostFacts* FactKeeper::job_host(std::string_view name) {
@@ -125,23 +137,10 @@ void FactKeeper::place_interface(const std::string& host, std::string_view name,
 }
 
 LogEvent* FactKeeper::add(LogEvent&& event, const LogLine& line) {
-  const bool placed = !event.host.empty();
-  const auto numbers = std::to_array<std::int64_t>({static_cast<std::int64_t>(event.kind), event.number,
-                                                    event.rank.value_or(-1), event.gpu.value_or(-1),
-                                                    placed ? 0 : static_cast<std::int64_t>(facts_.files.size())});
-  key_.assign(reinterpret_cast<const char*>(numbers.data()), sizeof numbers);
-  for (const std::string* part :
-       {&event.host, &event.label, &event.device, &event.peer, &event.peer_device, &event.remote_gid}) {
-    key_.append(*part).push_back('\n');
-  }
-  for (const int rank : event.ranks) {
-    key_.append(std::to_string(rank)).push_back(',');
-  }
-  key_.push_back(event.handled ? 'h' : event.at_boot ? 'b' : ' ');
-  LogEvent* kept = nullptr;
-  auto may_be_kept = may_be_kept_[std::hash<std::string>()(key_) % may_be_kept_.size()];
-  if (const auto known = may_be_kept ? event_of_key_.find(key_) : event_of_key_.end(); known != event_of_key_.end()) {
-    kept = known->second;
+  const std::uint64_t fingerprint = fingerprint_of_event(event, facts_.files.size());
+  auto may_be_kept = may_be_kept_[(fingerprint >> 32) % may_be_kept_bits];
+  LogEvent* kept = may_be_kept ? kept_events_.find(fingerprint) : nullptr;
+  if (kept != nullptr) {
     ++kept->count;
     kept->stated = kept->stated || event.stated;
   } else {
@@ -157,7 +156,7 @@ LogEvent* FactKeeper::add(LogEvent&& event, const LogLine& line) {
     const bool needs_prefix = !event.from_nccl && (event.from_kernel || !has(message, " "));
     event.message = shortened(needs_prefix ? event.quote.text : message, longest_summary_quote);
     kept = &facts_.events.emplace_back(std::move(event));
-    event_of_key_.emplace(key_, kept);
+    kept_events_.add(fingerprint, *kept);
     may_be_kept = true;
   }
   if (kept->quote.file + 1 == facts_.files.size()) {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
+#include "triage/fingerprint.hpp"
 #include "triage/log_facts.hpp"
 
 namespace fabric_probe::logs {
@@ -29,8 +29,8 @@ class FactKeeper {
   LogFacts& facts() { return facts_; }
   LogFile& file() { return facts_.files.back(); }
 
-  /// By its key; null where no line has named it yet.
-  HostFacts* known_host(std::string_view key) const;
+  /// By its key, or as an earlier line wrote it; null where no line has named it yet.
+  HostFacts* known_host(std::string_view name) const { return host_of_name_.find(fingerprint_of(name)); }
   /// Null where the name is not one, or there is no room.
   HostFacts* host(std::string_view name);
   /// As `host`, for one that this file shows to be running the job.
@@ -46,18 +46,14 @@ class FactKeeper {
   bool has_room(std::size_t used, std::size_t limit);
 
  private:
-  struct KeyHash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
+  static constexpr std::size_t may_be_kept_bits = std::size_t{1} << 19;
 
   LogFacts facts_;
-  std::unordered_map<std::string, HostFacts*, KeyHash, std::equal_to<>> host_of_key_;  // every line looks its host up
-  mutable const std::pair<const std::string, HostFacts*>* last_host_ = nullptr;        // and several times over
-  std::unordered_map<std::string, LogEvent*> event_of_key_;
-  /// By the keys' hashes. In a flood of errors most lookups miss, and this answers them from the CPU's cache.
-  std::vector<bool> may_be_kept_ = std::vector<bool>(std::size_t{1} << 19);
+  FingerprintIndex<HostFacts> host_of_name_;
+  FingerprintIndex<LogEvent> kept_events_;
+  /// By fingerprint. In a flood of errors most lookups miss, and this answers them from the CPU's cache.
+  std::vector<bool> may_be_kept_ = std::vector<bool>(may_be_kept_bits);
   std::array<std::size_t, event_kind_count> kept_of_kind_{};
-  std::string key_;
 };
 
 }  // namespace fabric_probe::logs

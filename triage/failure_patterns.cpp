@@ -33,12 +33,17 @@ bool crosses_rails(const Job& job, const Clue& clue) {
 
 bool has_host_in_common(const Clues& failures) {
   std::set<HostAndName> pairs;
+  std::set<std::string> unplaced;  // a file or a rank, which no finding could name
   for (const Clue* clue : clues_where(failures, [](const Clue& one) { return !peer_end(one).empty(); })) {
+    if (clue->own.host.empty()) {
+      unplaced.insert(clue->reporter);
+    }
     pairs.emplace(std::minmax(clue->reporter, peer_end(*clue)));
   }
   const auto is_in_all = [&](const std::string& host) {
-    return std::ranges::all_of(pairs,
-                               [&](const HostAndName& pair) { return pair.first == host || pair.second == host; });
+    return !unplaced.contains(host) && std::ranges::all_of(pairs, [&](const HostAndName& pair) {
+      return pair.first == host || pair.second == host;
+    });
   };
   return pairs.size() >= 2 && (is_in_all(pairs.begin()->first) || is_in_all(pairs.begin()->second));
 }

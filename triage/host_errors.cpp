@@ -65,6 +65,11 @@ Clues shared_memory_shortages(Job& job) {
 void find_memory_exhaustion(Job& job, Causes& causes) {
   Clues clues = clues_where(job.unused({EventKind::gpu_memory_full, EventKind::host_memory_full}),
                             [&](const Clue& clue) { return ended_its_process(job, clue); });
+  // Libraries report a refusal to lock memory, or to make a queue pair, to their callers in the same words.
+  if (clues.empty() && job.unused({EventKind::registration_failed, EventKind::qp_creation_failed}).empty()) {
+    clues = clues_where(job.unused({EventKind::allocation_failed}),
+                        [&](const Clue& clue) { return !job.follows_a_failure(clue); });
+  }
   std::ranges::copy(shared_memory_shortages(job), std::back_inserter(clues));
   std::vector<Incident> incidents = incidents_by_kind(clues);
   take_consequences(incidents, job.unused({EventKind::kernel_lockup, EventKind::hung_task}));

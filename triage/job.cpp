@@ -96,6 +96,7 @@ Job::Job(const LogFacts& read, const TriageOptions& options)
   for (Clue& clue : clues_) {
     clue.own.port = own_port(*clue.event, clue.own.host);
     clue.reporter = reporter_of(clue);
+    kinds_seen_.insert(clue.kind());
     cluster.learn_address(clue.event->local_gid, clue.own);
     note_failure(clue);
   }
@@ -224,6 +225,9 @@ void Job::note_failure(const Clue& clue) {
 }
 
 Clues Job::unused(std::initializer_list<EventKind> kinds) {
+  if (std::ranges::none_of(kinds, [&](EventKind kind) { return kinds_seen_.contains(kind); })) {
+    return {};
+  }
   return clues_where(all_unused(), [&](const Clue& clue) { return std::ranges::count(kinds, clue.kind()) > 0; });
 }
 
@@ -249,7 +253,9 @@ bool Job::precedes_a_failure(const Clue& clue) const {
 bool Job::job_went_on(const Clue& clue) const {
   const LogEvent& event = *clue.event;
   const auto host = facts.hosts.find(clue.own.host);
-  return facts.files[event.quote.file].last_progress_line > event.last_line ||
+  const LogFile& file = facts.files[event.quote.file];
+  const bool is_unplaced_warning = event.kind == EventKind::warning && !event.from_nccl && clue.own.host.empty();
+  return file.last_progress_line > event.last_line || (is_unplaced_warning && file.last_init_line > event.last_line) ||
          (host != facts.hosts.end() && host->second.last_init_file == event.quote.file &&
           host->second.last_init_line > event.last_line);
 }

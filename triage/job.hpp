@@ -93,6 +93,7 @@ class Job {
   void note_failure(const Clue& clue);
 
   std::vector<Clue> clues_;
+  std::set<EventKind> kinds_seen_;
   std::vector<std::string> host_of_file_name_;
   std::set<std::string> silent_hosts_;
   std::set<std::string> complaining_hosts_;

@@ -49,9 +49,9 @@ constexpr std::size_t longest_setting = 256;
 }
 
 /// Every rank of a host prints the same list.
-bool is_news(std::string_view text, std::size_t& last_hash) {
-  const std::size_t hash = std::hash<std::string_view>()(text);
-  return std::exchange(last_hash, hash) != hash;
+bool is_news(std::string_view text, std::uint64_t& last_fingerprint) {
+  const std::uint64_t fingerprint = fingerprint_of(text);
+  return std::exchange(last_fingerprint, fingerprint) != fingerprint;
 }
 
 /// False for the lines that do not show the host to be the writer of its file.
@@ -80,6 +80,7 @@ bool read_announcement(FactKeeper& keeper, const LogLine& line, std::string_view
     if (has(rest, "Init COMPLETE")) {
       host.last_init_file = keeper.facts().files.size() - 1;
       host.last_init_line = line.number;
+      keeper.file().last_init_line = line.number;
     }
   } else {
     return false;
@@ -139,7 +140,7 @@ void finish_completion(LogEvent& event) {
 
 // Flattened, like other functions that run on most lines: GCC otherwise calls strlen and memcmp for each literal.
 [[gnu::flatten]] void read_nccl_info(FactKeeper& keeper, const LogLine& line, HostFacts& host, std::optional<int> gpu) {
-  const std::string_view text = after(line.text.substr(line.at), "INFO ");
+  const std::string_view text = line.text.substr(std::min(line.text.size(), line.at + sizeof "NCCL INFO"));
   if (text.starts_with("Channel ") || text.starts_with("Ring ")) {
     const std::string_view network = after(text, "via NET/IB");
     const auto index = leading_number(after(network, "/"));

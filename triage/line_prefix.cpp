@@ -28,6 +28,10 @@ bool drop_last(std::string_view& text, char wanted) {
   return found;
 }
 
+bool is_short_name_character(char letter) {
+  return is_host_character(letter) && letter != '.';
+}
+
 bool names_a_host(std::string_view word) {
   return is_plain_name(word) && std::ranges::any_of(word, is_letter);
 }
@@ -41,15 +45,17 @@ std::optional<ProcessTag> tag_ending(std::string_view before) {
   if (pid.empty() || !drop_last(before, ':')) {
     return std::nullopt;
   }
-  std::string_view host = take_last<is_host_character>(before);
-  host.remove_prefix(host.rfind('.') + 1);  // NCCL cuts the name at its first dot, so that much was glued on
+  // NCCL cuts the name at its first dot, so whatever ends in a dot was glued on.
+  std::string_view host = take_last<is_short_name_character>(before);
   if (before.ends_with("it/") && host.starts_with('s')) {
     host.remove_prefix(1);
   } else if (before.ends_with("s/") && host.starts_with("it")) {
     host.remove_prefix(2);
   }
   const bool is_clock = pid.size() == 2 && host.size() == 13 && host[4] == '-' && host[10] == 'T';
-  if (is_clock || !names_a_host(host)) {
+  // As names_a_host, but the characters are known to be a name's.
+  if (is_clock || host.size() > longest_plain_name || std::ranges::none_of(host, is_letter) || host[0] == '-' ||
+      host[0] == '_') {
     return std::nullopt;
   }
   return ProcessTag{host, static_cast<std::uint64_t>(leading_number(pid).value_or(0))};
@@ -88,12 +94,6 @@ std::optional<std::uint64_t> kmsg_time(std::string_view line) {
   return valid ? parse_unsigned(fields[2]) : std::nullopt;
 }
 
-/// Seeks the "k", since a line has many blanks.
-bool has_kernel_tag(std::string_view line) {
-  const std::size_t at = line.find("kernel: ");
-  return at != std::string_view::npos && at > 0 && line[at - 1] == ' ';
-}
-
 /// Of the first "12:34:56".
 std::size_t clock_position(std::string_view text) {
   for (std::size_t colon = text.find(':', 2); colon != std::string_view::npos && colon + 5 < text.size();
@@ -126,6 +126,13 @@ std::optional<std::chrono::month_day> date_ending(std::string_view date) {
   return found.ok() ? std::optional(found) : std::nullopt;
 }
 
+/// Ray puts the level between the time and the process and thread: "[2026-06-26 06:14:00,123 E 57 59]".
+bool ends_ray_header(std::string_view before, std::string_view rest) {
+  const std::string_view ids = until(rest, "]");
+  return before.size() > 5 && before[before.size() - 5] == ',' && ids.size() < rest.size() &&
+         std::ranges::count(ids, ' ') == 2 && ids.find_first_not_of(" 0123456789") == std::string_view::npos;
+}
+
 struct SyslogHeader {
   std::string_view host;
   std::string_view program;
@@ -152,7 +159,8 @@ SyslogHeader syslog_header(std::string_view prefix) {
 }  // namespace
 
 [[gnu::flatten]] std::optional<ProcessTag> process_tag(std::string_view prefix) {
-  for (std::size_t bracket = prefix.rfind('['); bracket != std::string_view::npos; bracket = prefix.rfind('[')) {
+  for (std::size_t bracket = last_position_of(prefix, '['); bracket != std::string_view::npos;
+       bracket = last_position_of(prefix, '[')) {
     const std::string_view inside = prefix.substr(bracket + 1);
     prefix = prefix.substr(0, bracket);
     if (auto tag = tag_ending(prefix)) {
@@ -183,14 +191,14 @@ SyslogHeader syslog_header(std::string_view prefix) {
 }
 
 [[gnu::flatten]] std::string_view launcher_label(std::string_view prefix) {
-  if (const std::size_t stream = prefix.find("<std");
+  if (const std::size_t stream = position_of(prefix, "<std");
       stream != std::string_view::npos && prefix.substr(0, stream).ends_with(']')) {
     std::string_view before = prefix.substr(0, stream - 1);
     return take_last<is_digit>(before);
   }
   prefix.remove_prefix(std::min(prefix.find_first_not_of(' '), prefix.size()));
   const std::string_view first = until(prefix, ": ");
-  return is_plain_name(first) && prefix.substr(first.size()).starts_with(": ") ? first : std::string_view();
+  return prefix.substr(first.size()).starts_with(": ") && is_plain_name(first) ? first : std::string_view();
 }
 
 std::optional<int> torch_rank(std::string_view prefix) {
@@ -229,7 +237,7 @@ std::optional<Seconds> uptime(std::string_view prefix) {
   constexpr std::string_view readable_stamp = "[Fri Aug 30 11:11:22 2024]";
   constexpr std::string_view iso_stamp = "2024-08-30T11:11:22,123456+00:00";
   line = line.substr(0, longest_header);
-  if (line.starts_with("kern  :") || has_kernel_tag(line) || kmsg_time(line)) {
+  if (line.starts_with("kern  :") || has(line, " kernel: ") || kmsg_time(line)) {
     return true;
   }
   if (const std::string_view word = until(line, " "); word.size() == iso_stamp.size() && has(word, ",")) {
@@ -270,7 +278,7 @@ std::optional<std::size_t> glog_message_at(std::string_view line, char level) {
     const std::string_view date = until(rest, " ");
     const std::string_view next = until(after(rest, " "), " ");
     const bool is_header =
-        date.empty() ? has(next, ":") && next.ends_with(']')
+        date.empty() ? (has(next, ":") && next.ends_with(']')) || ends_ray_header(before, rest)
                      : date.size() >= 3 && std::ranges::all_of(date, is_digit) && std::ranges::count(next, ':') == 2;
     if (is_header) {
       return at + 1 + (rest.find(']') + 1);

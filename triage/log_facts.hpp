@@ -41,6 +41,7 @@ enum class EventKind {
   fabric_manager_error,
   gpu_memory_full,
   host_memory_full,
+  allocation_failed,  // of host memory, which may have been memory to lock for RDMA
   shared_memory_full,
   disk_full,
   storage_hung,
@@ -118,12 +119,13 @@ struct HostFacts {
   std::string name;  // as first written, without its domain
   std::string key;
   bool in_job = false;
-  std::vector<std::string> ports;               // "mlx5_0:1", in NCCL's order
-  std::set<std::string> link_types;             // "IB", "RoCE"
-  bool merged_ports = false;                    // so that NET/IB/n does not index `ports`
-  std::optional<Quote> ports_line;              // with no ports: NCCL found none
-  std::map<int, std::uint64_t> ports_of_gpu;    // bit n: a channel uses NET/IB/n
-  std::array<std::size_t, 2> repeated_lines{};  // hashes of the last lists of ports and of addresses
+  std::uint64_t last_pid = 0;                     // beside what else every line touches, to spare a cache miss
+  std::vector<std::string> ports;                 // "mlx5_0:1", in NCCL's order
+  std::set<std::string> link_types;               // "IB", "RoCE"
+  bool merged_ports = false;                      // so that NET/IB/n does not index `ports`
+  std::optional<Quote> ports_line;                // with no ports: NCCL found none
+  std::map<int, std::uint64_t> ports_of_gpu;      // bit n: a channel uses NET/IB/n
+  std::array<std::uint64_t, 2> repeated_lines{};  // fingerprints of the last lists of ports and of addresses
   std::string hca_setting;
   std::string gid_index_setting;
   std::string kernel;
@@ -155,6 +157,7 @@ struct LogFile {
   bool named_by_user = true;  // rather than found in a folder
   std::uint64_t lines = 0;
   std::uint64_t last_progress_line = 0;  // a training step, or a benchmark's result
+  std::uint64_t last_init_line = 0;      // where NCCL last completed a communicator, on any host
   bool recognised = false;
   std::set<std::string> hosts;  // the first two that announce themselves in it
   std::string damage;           // why its end could not be read

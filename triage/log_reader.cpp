@@ -14,13 +14,12 @@
 #include "triage/line_text.hpp"
 #include "triage/open_messages.hpp"
 #include "triage/step_rows.hpp"
+#include "triage/writers.hpp"
 
 namespace fabric_probe::logs {
 namespace {
 
 constexpr std::uint64_t most_lines_before_header = 200;
-constexpr std::size_t most_pids_of_a_host = 16;
-constexpr std::size_t longest_logger_prefix = 160;
 constexpr std::uint64_t most_lines_to_error_trace = 20;
 constexpr std::uint64_t longest_traceback_lines = 60;
 
@@ -47,7 +46,8 @@ class LogReader::OpenFile {
     open_.finish();
     // Folders hold source code and notes too, which speak of errors.
     LogFile& file = keeper_.file();
-    file.recognised = file.recognised || (any_error_ && (file.named_by_user || is_named_like_a_log(file.name)));
+    const bool ends_badly = any_error_ || last_complaint_line_ > file.last_progress_line;
+    file.recognised = file.recognised || (ends_badly && (file.named_by_user || is_named_like_a_log(file.name)));
     if (steps_) {
       steps_->finish();
     } else if (bad_header_ && !keeper_.file().recognised) {
@@ -87,48 +87,13 @@ class LogReader::OpenFile {
   }
 
   std::size_t glued_message_start(std::string_view text, const FormatMatch& match) {
-    const auto tag = unglued_tag(text.substr(*match.nccl_at + 1, *match.next_nccl_at - *match.nccl_at - 1));
+    const auto tag = writer_in(keeper_, text.substr(*match.nccl_at + 1, *match.next_nccl_at - *match.nccl_at - 1)).tag;
     return tag ? static_cast<std::size_t>(tag->host.data() - text.data()) : *match.next_nccl_at;
-  }
-
-  /// Where other output runs into a host's name, the process id tells which known host ends it.
-  std::optional<ProcessTag> unglued_tag(std::string_view prefix) {
-    auto tag = process_tag(prefix);
-    if (!tag || keeper_.known_host(tag->host) != nullptr) {
-      return tag;
-    }
-    const std::string key = host_key(tag->host);
-    for (std::size_t start = 0; start < key.size(); ++start) {
-      const HostFacts* const known = keeper_.known_host(std::string_view(key).substr(start));
-      if (known != nullptr && (start == 0 || std::ranges::count(known->pids, tag->pid) > 0)) {
-        tag->host.remove_prefix(start);
-        break;
-      }
-    }
-    return tag;
-  }
-
-  HostFacts* tagged_host(const std::optional<ProcessTag>& tag) {
-    HostFacts* const host = tag ? keeper_.job_host(tag->host) : nullptr;
-    if (host != nullptr && host->pids.size() < most_pids_of_a_host && std::ranges::count(host->pids, tag->pid) == 0) {
-      host->pids.push_back(tag->pid);
-    }
-    return host;
-  }
-
-  /// Its key; empty where the line does not say.
-  std::string logging_host(std::string_view text) {
-    const std::string_view prefix = text.substr(0, longest_logger_prefix);
-    const HostFacts* const host = keeper_.host(logger_host(prefix));
-    if (host == nullptr) {
-      return {};
-    }
-    return host->key;
   }
 
   void read_message(std::string_view text, const FormatMatch& match, std::uint64_t number) {
     if (kernel_.awaits_trace(number) && has(text, "+0x")) {
-      kernel_.read_trace_line({text, 0, number}, logging_host(text));
+      kernel_.read_trace_line({text, 0, number}, logging_host(keeper_, text));
     }
     const LogLine line{text, match.at, number};
     const bool is_nccl_info = match.nccl_at && text[*match.nccl_at + std::string_view("NCCL ").size()] == 'I';
@@ -155,11 +120,11 @@ class LogReader::OpenFile {
   void read_nccl_info_line(const LogLine& line, const FormatMatch& match) {
     keeper_.file().recognised = true;
     const LogLine info{line.text, *match.nccl_at, line.number};
-    const auto tag = unglued_tag(info.prefix());
-    if (HostFacts* const host = tagged_host(tag)) {
-      read_nccl_info(keeper_, info, *host, tag->gpu);
+    const Writer writer = writer_in(keeper_, info.prefix());
+    if (HostFacts* const host = host_of(keeper_, writer)) {
+      read_nccl_info(keeper_, info, *host, writer.tag->gpu);
       if (last_nccl_warning_ != nullptr && line.number <= last_nccl_warning_->last_line + most_lines_to_error_trace &&
-          keeper_.known_host(last_nccl_warning_->host) == host && is_nccl_error_trace(info)) {
+          last_nccl_warning_->host == host->key && is_nccl_error_trace(info)) {
         last_nccl_warning_->is_failure = true;
       }
     }
@@ -170,18 +135,22 @@ class LogReader::OpenFile {
     }
   }
 
-  void place_writer(const LogLine& line, LogEvent& event) {
+  /// A host that the line is about stands in place of the writer's.
+  void place_writer(const LogLine& line, const Writer& writer, LogEvent& event) {
     const std::string_view prefix = line.prefix();
-    const auto tag = unglued_tag(prefix);
-    if (const HostFacts* const host = tagged_host(tag)) {
-      event.host = host->key;
-      event.gpu = tag->gpu;
-      keeper_.place_label(launcher_label(prefix), *host);
+    const auto place_on = [&](std::string_view host) { event.host.append(event.host.empty() ? host : ""); };
+    if (const HostFacts* const host = host_of(keeper_, writer)) {
+      place_on(host->key);
+      event.gpu = writer.tag->gpu;
+      if (writer.tag->host.data() > prefix.data()) {
+        keeper_.place_label(launcher_label(prefix), *host);
+      }
     } else if (line.message().starts_with("exitcode")) {
-      event.host = report_host_;
+      place_on(report_host_);
     } else {
-      event.host = logging_host(line.text.substr(line.at - prefix.size(), prefix.size() + 2));
-      event.label = event.host.empty() ? launcher_label(prefix) : "";
+      const std::string logger = logging_host(keeper_, line.text.substr(line.at - prefix.size(), prefix.size() + 2));
+      place_on(logger);
+      event.label = logger.empty() ? launcher_label(prefix) : "";
       event.rank = torch_rank(prefix);
       event.from_kernel = is_kernel_line(line.text);
     }
@@ -191,10 +160,11 @@ class LogReader::OpenFile {
     event.kind = format.kind;
     event.meaning = format.details.meaning;
     event.number = format.details.status;
-    if (event.kind != EventKind::node_failure) {  // whose writer is not the lost node
-      place_writer(line, event);
-    }
+    const Writer writer = writer_in(keeper_, line.prefix());
     read_fields(keeper_, format, line, event);
+    if (event.kind != EventKind::node_failure) {  // whose writer is not the lost node
+      place_writer(line, writer, event);
+    }
     // These words alone do not show that the file is a job's log.
     const bool is_general = event.kind == EventKind::traceback || event.kind == EventKind::unexplained_error;
     any_error_ = any_error_ || event.kind == EventKind::unexplained_error;
@@ -207,7 +177,10 @@ class LogReader::OpenFile {
       recognised = recognised || !is_general;
       event.is_failure = (format.topic == Topic::nccl_warning || format.topic == Topic::provisional_error) &&
                          is_worded_as_failure(line.message());
-      if (format.details.continues) {
+      if (format.topic == Topic::nccl_warning && is_exiting() && has(line.prefix(), "proxy.cc")) {
+        event.is_failure = false;  // NCCL's service threads miss the ranks that have left
+        keeper_.add(std::move(event), line);
+      } else if (format.details.continues) {
         open_.hold(std::move(event), line);
       } else if (format.topic == Topic::nccl_warning) {
         last_nccl_warning_ = keeper_.add(std::move(event), line);
@@ -219,9 +192,20 @@ class LogReader::OpenFile {
     }
   }
 
+  bool is_exiting() { return exit_line_ > std::max(keeper_.file().last_progress_line, keeper_.file().last_init_line); }
+
   void read_unknown_error(const LogLine& line, LogEvent event) {
     any_error_ = true;
-    place_writer(line, event);
+    place_writer(line, writer_in(keeper_, line.prefix()), event);
+    read_job_failure(keeper_, line, event);
+    keeper_.add(std::move(event), line);
+  }
+
+  /// Programs without levels say the same words of what they can do without, so what follows decides.
+  void read_complaint(const LogLine& line) {
+    last_complaint_line_ = line.number;
+    LogEvent event{.kind = EventKind::warning, .is_failure = true};
+    place_writer(line, {}, event);
     read_job_failure(keeper_, line, event);
     keeper_.add(std::move(event), line);
   }
@@ -234,13 +218,17 @@ class LogReader::OpenFile {
       file.last_progress_line = number;
     }
     const auto first_word = words.marked ? words.marked : words.error ? words.error : words.failed;
+    if (words.complaint && !words.marked) {
+      read_complaint({text, *words.complaint, number});
+      return;
+    }
     if (!first_word) {
       return;
     }
     const LogLine line{text, *first_word, number};
     std::optional<std::size_t> at = words.marked;
     if (is_kernel_line(text) || has(line.prefix(), "mlx5_core ") || has(line.prefix(), "NVRM: ")) {
-      at = kernel_.unexplained_error(line, words, logging_host(text));
+      at = kernel_.unexplained_error(line, words, logging_host(keeper_, text));
     } else if (const std::string_view program = syslog_program(line.prefix());
                (!program.empty() && !is_job_service(program)) ||
                (at && number <= std::exchange(ignored_exception_until_, 0))) {
@@ -284,6 +272,9 @@ class LogReader::OpenFile {
       case Topic::report_rank:
         place_rank(leading_number(value), report_host_);
         break;
+      case Topic::program_exit:
+        exit_line_ = line.number;
+        break;
       case Topic::job_log:
         break;
       default:
@@ -309,7 +300,7 @@ class LogReader::OpenFile {
   }
 
   void read_machine_description(const LogLine& line, Topic topic, std::string_view value) {
-    const std::string host = logging_host(line.text);
+    const std::string host = logging_host(keeper_, line.text);
     if (topic == Topic::adapter_message) {
       kernel_.read_adapter_message(line, host);
     } else if (topic == Topic::shutdown) {
@@ -334,6 +325,8 @@ class LogReader::OpenFile {
   LogEvent* last_nccl_warning_ = nullptr;
   std::uint64_t ignored_exception_until_ = 0;  // a line
   std::uint64_t previous_line_ = 0;            // blank ones aside
+  std::uint64_t last_complaint_line_ = 0;
+  std::uint64_t exit_line_ = 0;  // where a rank last said that its program has ended
   bool any_error_ = false;
   std::optional<StepRows> steps_;
   std::optional<InputError> bad_header_;

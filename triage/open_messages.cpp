@@ -45,7 +45,9 @@ void OpenMessages::hold(LogEvent event, const LogLine& line) {
 bool OpenMessages::continue_message(const LineFormat& format, const LogLine& line, std::uint64_t previous_line) {
   const std::string writer = writer_of(line.prefix());
   const auto open = std::find_if(held_.rbegin(), held_.rend(), [&](const HeldEvent& held) {
-    return held.event.kind == format.kind && goes_on_from(writer, previous_line + 1, held.writer, held.last_line);
+    const bool is_in_its_block = writer == held.writer && line.number <= held.last_line + format.details.within_lines;
+    return held.event.kind == format.kind &&
+           (is_in_its_block || goes_on_from(writer, previous_line + 1, held.writer, held.last_line));
   });
   if (open == held_.rend()) {
     return false;

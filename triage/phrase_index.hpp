@@ -1,12 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
+#include <limits>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
+
+#include "triage/byte_blocks.hpp"
 
 namespace fabric_probe::logs {
 
@@ -15,15 +19,22 @@ namespace fabric_probe::logs {
 template <std::size_t shortest, int hash_bits>
 class PhraseIndex {
  public:
+  /// Phrases that are added later are indexed by the part of them that such lines have least in common with.
+  void note_typical(std::string_view line) {
+    for (std::size_t at = 0; at + gram_bytes <= line.size(); ++at) {
+      ++occurrences_[gram_hash(gram_at(&line[at]))];
+    }
+  }
+
   /// Phrases are numbered from 0 in the order added. The text must outlive the index.
   void add(std::string_view phrase) {
     if (phrase.size() < shortest) {
       throw std::logic_error("too short to index: " + std::string(phrase));
     }
-    for (std::size_t offset = 0; offset < stride; ++offset) {
-      const std::uint32_t bytes = gram_at(&phrase[offset]);
-      std::uint16_t& first = first_[gram_hash(bytes)];
-      grams_.push_back({phrase, bytes, count_, static_cast<std::uint16_t>(offset), first});
+    const std::size_t start = rarest_part(phrase);
+    for (std::size_t offset = start; offset < start + stride; ++offset) {
+      std::uint16_t& first = first_[gram_hash(gram_at(&phrase[offset]))];
+      grams_.push_back({phrase, count_, static_cast<std::uint16_t>(offset), first});
       first = static_cast<std::uint16_t>(grams_.size() - 1);
     }
     ++count_;
@@ -33,12 +44,16 @@ class PhraseIndex {
   template <typename Found>
   void scan(std::string_view line, Found found) const {
     const std::uint16_t* const first = first_.data();
-    for (std::size_t probe = 0; probe + gram_bytes <= line.size(); probe += stride) {
-      const std::uint32_t bytes = gram_at(line.data() + probe);
-      for (std::uint16_t entry = first[gram_hash(bytes)]; entry != 0; entry = grams_[entry].next) {
+    const auto entry_at = [&](std::size_t probe) { return first[gram_hash(gram_at(line.data() + probe))]; };
+    const std::size_t end = line.size() < gram_bytes ? 0 : line.size() - gram_bytes + 1;
+    for (std::size_t probe = 0; probe < end; probe += stride) {
+      while (probe + 2 * stride < end && (entry_at(probe) | entry_at(probe + stride)) == 0) {
+        probe += 2 * stride;  // two at a time, since most find nothing
+      }
+      for (std::uint16_t entry = entry_at(probe); entry != 0; entry = grams_[entry].next) {
         const Gram& gram = grams_[entry];
         const std::size_t at = probe - gram.offset;
-        if (gram.bytes == bytes && gram.offset <= probe && is_at(gram.phrase, line, at) && !found(gram.number, at)) {
+        if (gram.offset <= probe && is_at(gram.phrase, line, at) && !found(gram.number, at)) {
           return;
         }
       }
@@ -51,29 +66,33 @@ class PhraseIndex {
 
   struct Gram {
     std::string_view phrase;
-    std::uint32_t bytes = 0;
     std::uint16_t number = 0;
     std::uint16_t offset = 0;
     std::uint16_t next = 0;  // with the same hash; 0 ends the list
   };
 
-  static std::uint32_t gram_at(const char* text) {
-    std::uint32_t bytes = 0;
-    std::memcpy(&bytes, text, gram_bytes);
-    return bytes;
-  }
-
+  static std::uint32_t gram_at(const char* text) { return bytes_at<std::uint32_t>(text); }
   static std::uint32_t gram_hash(std::uint32_t bytes) { return (bytes * 0x9e3779b1U) >> (32 - hash_bits); }
 
-  /// The two ends rule out nearly all others, without a call to memcmp.
+  /// Where it starts. Any `shortest` bytes of a phrase will do.
+  std::size_t rarest_part(std::string_view phrase) const {
+    std::pair<std::size_t, std::size_t> rarest{std::numeric_limits<std::size_t>::max(), 0};  // occurrences, start
+    for (std::size_t start = 0; start + shortest <= phrase.size(); ++start) {
+      std::size_t occurrences = 0;
+      for (std::size_t offset = start; offset < start + stride; ++offset) {
+        occurrences += occurrences_[gram_hash(gram_at(&phrase[offset]))];
+      }
+      rarest = std::min(rarest, {occurrences, start});
+    }
+    return rarest.second;
+  }
+
   static bool is_at(std::string_view phrase, std::string_view line, std::size_t at) {
-    const std::size_t last = phrase.size() - gram_bytes;
-    return at + phrase.size() <= line.size() && gram_at(line.data() + at + last) == gram_at(phrase.data() + last) &&
-           gram_at(line.data() + at) == gram_at(&phrase.front()) &&
-           std::memcmp(line.data() + at, phrase.data(), phrase.size()) == 0;
+    return at + phrase.size() <= line.size() && same_bytes(line.data() + at, phrase.data(), phrase.size());
   }
 
   std::vector<std::uint16_t> first_ = std::vector<std::uint16_t>(std::size_t{1} << hash_bits);
+  std::vector<std::uint16_t> occurrences_ = first_;  // in typical lines
   std::vector<Gram> grams_ = std::vector<Gram>(1);
   std::uint16_t count_ = 0;
 };

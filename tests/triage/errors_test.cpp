@@ -12,18 +12,31 @@ Finding only_finding(const std::string& text) {
 }
 
 TEST(UnknownErrors, AreQuotedAndNeverHealthy) {
-  for (const std::string line :
-       {"ValueError: the tokenizer has no pad token", "2026-06-26 06:14:00,123 ERROR trainer: lost the parameter store",
-        "F0626 06:14:00.123456  57 store.cc:12] the shard table is corrupt", "[E626 06:14:00.1 agent.cpp:7] gave up",
-        "2026-06-26 06:14:00.1: E xla/service/a.cc:38] gave up", "FATAL: container creation failed",
-        "srun: error: Unable to create step for job 7", "{\"level\":\"error\",\"msg\":\"gave up\"}",
-        "Error executing job with overrides: []", "Fatal Python error: Aborted", "3: Killed",
-        "RuntimeError: NCCL timeout after 600 s",
-        "ncclSystemError: a call failed. Last error:", "2,900,9000000000,-;widget0: it melted",
-        "n2:57:59 [0] init.cc:9 NCCL WARN Duplicate GPU detected : rank 0 and rank 1",
-        "[ 9000.000000] mlx5_core 0000:3b:00.0: an unheard-of command failed",
-        "3,900,9000000000,-;widget0: parity error in the frobnicator",
-        "Jun 26 06:14:00 n2 kernel: {2}[Hardware Error]: event severity: fatal"}) {
+  for (const std::string line : {"ValueError: the tokenizer has no pad token",
+                                 "2026-06-26 06:14:00,123 ERROR trainer: lost the parameter store",
+                                 "F0626 06:14:00.123456  57 store.cc:12] the shard table is corrupt",
+                                 "[E626 06:14:00.1 agent.cpp:7] gave up",
+                                 "2026-06-26 06:14:00.1: E xla/service/a.cc:38] gave up",
+                                 "FATAL: container creation failed",
+                                 "srun: error: Unable to create step for job 7",
+                                 "{\"level\":\"error\",\"msg\":\"gave up\"}",
+                                 "Error executing job with overrides: []",
+                                 "Fatal Python error: Aborted",
+                                 "3: Killed",
+                                 "RuntimeError: NCCL timeout after 600 s",
+                                 "{\"severity\": \"ERROR\", \"message\": \"gave up\"}",
+                                 "[2026-06-26 06:14:00.1] [critical] gave up",
+                                 "[2026-06-26 06:14:00,123 C 57 59] worker.cc:9: gave up",
+                                 "[ERR] gave up",
+                                 "panic: gave up",
+                                 "3: Illegal instruction",
+                                 "run.sh: line 3: torchrun: command not found",
+                                 "ncclSystemError: a call failed. Last error:",
+                                 "2,900,9000000000,-;widget0: it melted",
+                                 "n2:57:59 [0] init.cc:9 NCCL WARN Duplicate GPU detected : rank 0 and rank 1",
+                                 "[ 9000.000000] mlx5_core 0000:3b:00.0: an unheard-of command failed",
+                                 "3,900,9000000000,-;widget0: parity error in the frobnicator",
+                                 "Jun 26 06:14:00 n2 kernel: {2}[Hardware Error]: event severity: fatal"}) {
     SCOPED_TRACE(line);
     for (const std::string& before : {job_start(), std::string()}) {
       const Finding finding = only_finding(before + line + "\n");
@@ -39,7 +52,8 @@ TEST(UnknownErrors, AreNotWarningsSettingsMetricsOrABootsProbes) {
         "W0626 06:14:00.1 57 a.cc:1] RuntimeError: retrying", "log_level ........ ERROR",
         "{'verbosity': 'ERROR', 'a': 1}", "validation error: 0.0312", "Top-1 Error: 23.4%", "Error rate 0.02",
         "Last error: 0.02", "Test Error: ", "Killed 3 idle workers", "Capabilities: [100 v1] Advanced Error Reporting",
-        "on_error: raise", "last error: None",
+        "on_error: raise", "{\"log_level\": \"error\"}", "Floating point exception trapping enabled",
+        "[ 9000.000000] acpi: the critical trip point is 95 C", "last error: None",
         "Exception ignored in: <function f>\nTraceback (most recent call last):\n  File \"a.py\"\nTypeError: no",
         "[    4.000000] i8042: probe of i8042 failed with error -5", "[ 9000.000000] nvswitch0: a non-fatal event",
         "Jun 26 06:14:00 n1 sshd[9]: error: kex_exchange_identification: Connection closed",

@@ -59,6 +59,9 @@ TEST(PeerFailures, ThoseThatAllCrossRailsAreConfiguration) {
   EXPECT_THAT(finding.summary, HasSubstr("only between different rails"));
   EXPECT_FALSE(suggests_link_test(finding));
   EXPECT_EQ(triage_text(across + mooncake_gave_up(4, 9, 4)).findings.at(0).cause_class, CauseClass::unknown);
+  // Mooncake never names its own host, so that its file is no end in common.
+  EXPECT_EQ(triage_text(mooncake_gave_up(0, 8, 1) + mooncake_gave_up(2, 9, 3)).findings.at(0).cause_class,
+            CauseClass::config);
 
   // Each side's line gives the owner of the other's remote GID. Places in NCCL's list count, and names do not.
   const auto both_ways = [](int first, int second, std::string_view first_hca, std::string_view second_hca) {

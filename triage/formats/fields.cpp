@@ -42,10 +42,11 @@ int number_nearby(std::string_view text) {
   constexpr std::size_t most_skipped = 8;
   const std::string_view start = text.substr(0, most_skipped);
   text.remove_prefix(static_cast<std::size_t>(std::ranges::find_if(start, is_digit) - start.begin()));
-  const bool hexadecimal = text.starts_with("0x");
-  text.remove_prefix(hexadecimal ? 2 : 0);
+  if (!text.starts_with("0x")) {
+    return leading_number(text).value_or(0);
+  }
   int number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number, hexadecimal ? 16 : 10);
+  std::from_chars(text.data() + 2, text.data() + text.size(), number, 16);
   return number;
 }
 
@@ -62,13 +63,6 @@ int status_named(std::string_view text) {
 int status_of_syndrome(int syndrome) {
   const auto* const known = std::ranges::find(completion_statuses, syndrome, &CompletionStatus::mlx5_syndrome);
   return known != completion_statuses.end() ? known->number : 0;
-}
-
-/// NCCL prints "remoteGids" with nothing between it and the first GID.
-std::string gid_named(std::string_view text) {
-  text.remove_prefix(text.starts_with('s') || text.starts_with('=') ? 1 : 0);
-  const std::string_view gid = until(text.substr(text.starts_with(' ') ? 1 : 0), " ,])");
-  return is_address(gid) ? address_key(gid) : std::string();
 }
 
 /// From "error Invalid argument errno 22", "110 Connection timed out, on dev" or "Bad address [14]".
@@ -97,9 +91,21 @@ bool read_ranks(std::string_view text, std::vector<int>& ranks) {
 
 bool keep_text(std::string& kept, std::string_view value) {
   if (!value.empty()) {
-    kept = value;
+    kept.clear();
+    kept.append(value);  // cheaper than assigning, which allows for overlap
   }
   return !value.empty();
+}
+
+/// NCCL prints "remoteGids" with nothing between it and the first GID.
+bool read_gid(std::string_view text, std::string& kept) {
+  text.remove_prefix(text.starts_with('s') || text.starts_with('=') ? 1 : 0);
+  text.remove_prefix(text.starts_with(' ') ? 1 : 0);
+  if (keep_text(kept, leading_ipv4_address(text))) {
+    return true;
+  }
+  const std::string_view gid = until(text, " ,])");
+  return is_address(gid) && keep_text(kept, address_key(gid));
 }
 
 /// False where the text starts with no such value.
@@ -114,15 +120,15 @@ bool read_field(FactKeeper& keeper, Field field, std::string_view text, LogEvent
     case Field::pci:
       return keep_text(event.device, pci_named(until(text, " )")));
     case Field::peer:
-      return keep_text(event.peer, peer_named(text));
+      return keep_text(event.peer, leading_ipv4_address(text)) || keep_text(event.peer, peer_named(text));
     case Field::peer_adapter:
       return keep_text(event.peer_device, adapter_named(text));
     case Field::peer_lid:
       return leading_number(text).value_or(0) > 0 && keep_text(event.peer, lid_key(*leading_number(text)));
     case Field::local_gid:
-      return keep_text(event.local_gid, gid_named(text));
+      return read_gid(text, event.local_gid);
     case Field::remote_gid:
-      return keep_text(event.remote_gid, gid_named(text));
+      return read_gid(text, event.remote_gid);
     case Field::status:
       return (event.number = status_named(text)) != 0;
     case Field::syndrome:
@@ -155,7 +161,10 @@ void read_fields(FactKeeper& keeper, const LineFormat& format, const LogLine& li
   unsigned fields_read = 0;
   for (const FieldPlace& place : format.details.fields) {
     const unsigned bit = 1U << static_cast<unsigned>(place.field);
-    if (place.marker.empty() || (fields_read & bit) != 0) {
+    if (place.marker.empty()) {
+      break;
+    }
+    if ((fields_read & bit) != 0) {
       continue;
     }
     const std::string_view value =

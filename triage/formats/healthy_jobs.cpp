@@ -39,6 +39,8 @@ constexpr auto formats = std::to_array<LineFormat>({
     harmless("cannot be preloaded", "ERROR: ld.so: object 'libx.so' from LD_PRELOAD cannot be preloaded: ignored."),
     harmless("collect2: error: ld returned",
              "collect2: error: ld returned 1 exit status"),  // DeepSpeed's test for libaio
+    harmless("_lock_pthread.c", "[n1:04100] PMIX ERROR: ERROR in file gds_ds12_lock_pthread.c at line 168",
+             {.needs = "gds_ds"}),  // PMIx falls back to another store
     harmless("got signal: 15", "SignalException: Process 57 got signal: 15"),
     about(Topic::ignored_exception, "Exception ignored ", "Exception ignored in: <function Pool.__del__ at 0x7f>"),
     // The kernel
@@ -67,6 +69,10 @@ constexpr auto formats = std::to_array<LineFormat>({
           "WARN: Function: ", "WARN: Function: create Line: 459: NET/OFI Couldn't open AV. RC: -22"),
     about(Topic::nccl_info, "NCCL INFO", "n1:57:59 [0] NCCL INFO cudaDriverVersion 12040"),
     about(Topic::progress, "Avg bus bandwidth", "# Avg bus bandwidth    : 45.1"),
+    about(Topic::program_exit, "process group has NOT been destroyed",
+          "[W626 06:14:00.1 a.cpp:1] Warning: WARNING: process group has NOT been destroyed"),
+    about(Topic::program_exit, "was not called before program exit",
+          "[W626 06:14:00.1 a.cpp:1] Warning: WARNING: destroy_process_group() was not called before program exit"),
     about(Topic::benchmark_rank, "Group  0 Pid ",
           "#  Rank  0 Group  0 Pid     57 on         n1 device  0 [0x07] NVIDIA H100"),
     about(Topic::report_host, "host      : ", "  host      : n1"),
@@ -92,8 +98,13 @@ constexpr auto formats = std::to_array<LineFormat>({
     about(Topic::job_log, "UCX  INFO", "[1700000000.1] [n1:41 :0] ucp_context.c:2137 UCX  INFO  Version 1.16.0"),
     about(Topic::job_log, "NVSHMEM INFO",
           "n1:57:57 [0] NVSHMEM INFO PE distribution has been identified as NVSHMEMI_PE_DIST_BLOCK"),
-    about(Topic::job_log,
-          "libfabric:", "libfabric:57:1700000000::core:core:fi_param_get_():372<info> variable hook=<not set>"),
+    // libfabric has no level above warn. Its core warns of every optional part that it looked for.
+    about(Topic::job_log, "libfabric:",
+          "libfabric:57:1700000000::core:core:ofi_hmem_init():9<warn> Failed to load cuda", {.needs = ":core:"}),
+    about(Topic::provisional_error, "libfabric:", "libfabric:57:1700000000::efa:cq:poll():9<warn> cannot post a buffer",
+          {.needs = "<warn>"}),
+    about(Topic::job_log, "libfabric:", "libfabric:57:1700000000::efa:domain:open():9<info> Using device 0"),
+    about(Topic::job_log, "#iterations ", " #bytes     #iterations    BW peak[Gb/sec]"),
     about(Topic::job_log, "transfer_engine",
           "I0626 06:14:00.1 57 transfer_engine.cpp:486] Metrics reporting is disabled"),
     about(Topic::job_log, "nixl_agent", "I0626 06:14:00.1 57 nixl_agent.cpp:120] NIXL ETCD is disabled"),

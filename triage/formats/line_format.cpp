@@ -36,6 +36,9 @@ FormatMatch match_format(std::string_view line) {
   static const auto index = [] {
     PhraseIndex<shortest_format_phrase, format_hash_bits> phrases;
     for (const LineFormat& format : formats) {
+      phrases.note_typical(format.sample);
+    }
+    for (const LineFormat& format : formats) {
       phrases.add(format.phrase);
     }
     return phrases;

@@ -23,6 +23,7 @@ enum class Topic {
   stated_cause,
   ignored_exception,
   progress,
+  program_exit,
   nccl_info,
   nccl_warning,
   benchmark_rank,
@@ -69,6 +70,7 @@ struct FormatDetails {
   std::string_view meaning;  // for the finding's summary
   int status = 0;            // the completion status that the phrase itself stands for
   bool continues = false;    // on a later line
+  int within_lines = 0;      // of a continuation with no writer in its prefix: how far on it may come
   FieldPlace fields[most_fields];
 };
 
