@@ -1,5 +1,5 @@
-// Accuracy of triage on real logs, a check for regressions on generated ones, then its speed and memory on large
-// ones. Exits 1 where a target is missed.
+// Accuracy of triage on real logs, where a folder of them is given; a check for regressions on generated ones; then its
+// speed and memory on large ones. Exits 1 where a target is missed.
 
 #include <fmt/format.h>
 #include <sys/resource.h>
@@ -27,6 +27,7 @@ constexpr double most_mebibytes = 200;
 
 struct TriageCampaign {
   std::string seeds = "publication";
+  std::string real_logs;
   std::size_t runs = 50 * logged_situation_count();
   std::size_t megabytes = 1000;
 };
@@ -147,7 +148,8 @@ int main(int count, char** arguments) try {
   known.add_options()("help", "show this")("seeds", options::value(&campaign.seeds),
                                            "dev, or publication (the default)")("runs", options::value(&campaign.runs),
                                                                                 "labelled runs to score")(
-      "megabytes", options::value(&campaign.megabytes), "size of the large logs; 0 skips them");
+      "megabytes", options::value(&campaign.megabytes), "size of the large logs; 0 skips them")(
+      "real-logs", options::value(&campaign.real_logs), "a folder of the logs that triage_real_logs.csv lists");
   options::variables_map given;
   options::store(options::parse_command_line(count, arguments, known), given);
   options::notify(given);
@@ -155,7 +157,10 @@ int main(int count, char** arguments) try {
     std::cout << known;
     return given.contains("help") ? 0 : 64;
   }
-  const bool sound = score_real_logs();
+  if (campaign.real_logs.empty()) {
+    fmt::print("skipped: real logs, which need --real-logs FOLDER\n\n");
+  }
+  const bool sound = campaign.real_logs.empty() || score_real_logs(campaign.real_logs);
   const bool unchanged = score_triage(campaign);
   fmt::print("{}: F1 of {} in each class, and no healthy run flagged\n\n", unchanged ? "met" : "MISSED", least_f1);
   const bool accurate = sound && unchanged;

@@ -14,7 +14,7 @@
 namespace fabric_probe::bench {
 namespace {
 
-/// A row of answers.csv, whose folder's README describes the columns.
+/// The first columns of triage_real_logs.csv, which docs/performance.md describes.
 struct RealLogAnswer {
   std::string_view file;
   std::string_view codes;
@@ -24,8 +24,10 @@ struct RealLogAnswer {
 
 bool is_answered(const RealLogAnswer& answer, const Finding& finding) {
   const bool link_test = finding.next_step.find("--per-link") != std::string::npos;
+  const std::vector<std::string_view> hosts =
+      answer.hosts.empty() ? std::vector<std::string_view>() : split(answer.hosts, ' ');
   return std::ranges::count(split(answer.codes, ' '), name_of(finding.code)) > 0 &&
-         (answer.hosts == "*" || answer.hosts == fmt::format("{}", fmt::join(finding.hosts, " "))) &&
+         (answer.hosts == "*" || std::ranges::is_permutation(hosts, finding.hosts)) &&
          (answer.link_test == "any" || link_test == (answer.link_test == "yes"));
 }
 
@@ -59,22 +61,20 @@ struct RealLogTally {
 
 }  // namespace
 
-bool score_real_logs() {
-  const auto answers = captured_path("triage-logs/answers.csv");
-  if (!answers) {
-    fmt::print("skipped: the real logs are not beside the checkout\n\n");
-    return true;
-  }
+bool score_real_logs(const std::filesystem::path& folder) {
+  const std::filesystem::path answers = source_path("tests/bench/triage_real_logs.csv");
   RealLogTally tally;
-  std::ifstream rows(*answers);
+  std::ifstream rows(answers);
   std::string row;
-  std::getline(rows, row);  // the header
+  if (!std::getline(rows, row)) {  // the header
+    throw InputError(answers.string(), "cannot be read");
+  }
   while (std::getline(rows, row)) {
     const std::vector<std::string_view> cells = split(row, ',');
     if (cells.size() < 4) {
-      throw InputError(answers->string(), "a row has fewer than 4 columns: " + row);
+      throw InputError(answers.string(), "a row has fewer than 4 columns: " + row);
     }
-    const std::vector<std::string> names{answers->parent_path() / cells[0]};
+    const std::vector<std::string> names{folder / cells[0]};
     logs::LogReader reader;
     read_log_files(names, reader);
     tally.add({cells[0], cells[1], cells[2], cells[3]}, logs::triage(reader.facts()));
