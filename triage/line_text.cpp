@@ -109,7 +109,7 @@ std::string host_key(std::string_view name) {
   if (text.size() < block_bytes) {
     return {};
   }
-  const auto block = bytes_at<ByteBlock>(text.data());
+  const auto block = bytes_at<ByteBlock>(&text.front());
   const ByteBlock dots = hits_of('.', block);
   const std::size_t size = first_hit(~(dots | ((block >= '0') & (block <= '9'))));
   const bool is_whole = size < block_bytes && (text[size] == ' ' || text[size] == '<' || text[size] == ',');

@@ -62,7 +62,7 @@ template <std::size_t size>
       }
     }
   };
-  return {text.data(), first_stop(std::make_index_sequence<size - 1>())};
+  return text.substr(0, first_stop(std::make_index_sequence<size - 1>()));
 }
 /// The last word, without a closing colon.
 std::string_view last_word(std::string_view text);
