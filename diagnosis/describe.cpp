@@ -261,7 +261,7 @@ class CauseWriter {
     }
     const std::size_t twins = inquiry_.flow(found_.flows.front()).plan.undirected ? 2 : 1;
     if (is_hop() && cause_.direction == Direction::both) {
-      text += " in both directions";
+      text.insert(0, " in both directions");
     }
     if (cause_.timing == Timing::at_times) {
       text +=

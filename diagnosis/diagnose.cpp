@@ -143,7 +143,11 @@ OpenQuestions open_questions(const RunRecord& record) {
       }
     }
   }
-  return {std::move(inquiry.retests), {links.begin(), links.end()}};
+  OpenQuestions questions{.retests = std::move(inquiry.retests), .links = {links.begin(), links.end()}};
+  for (const HopIndex hop : inquiry.hops_to_trace) {
+    std::ranges::copy(inquiry.wiring.pairs_that_may_cross(hop), std::back_inserter(questions.pairs_to_trace));
+  }
+  return questions;
 }
 
 }  // namespace fabric_probe

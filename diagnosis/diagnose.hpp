@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "record/result.hpp"
@@ -14,6 +15,8 @@ RunResult diagnose(const RunRecord& record);
 struct OpenQuestions {
   /// The flows that would settle what is still open, most useful first. Empty when nothing is.
   std::vector<FlowPlan> retests;
+  /// Senders and receivers that may have a further route across a hop in doubt.
+  std::vector<std::pair<LinkIndex, LinkIndex>> pairs_to_trace;
   /// The links that were asked for by name or that the flows so far blame one by one, in ascending order. These are
   /// worth the slow readings that a ticket needs.
   std::vector<LinkIndex> links;

@@ -105,6 +105,7 @@ class FlowJudge {
     }
     Localisation found = localise(graph_, symptom, situation(retesting));
     ask_for(found.retests, duration_factor);
+    inquiry_.hops_to_trace.insert(inquiry_.hops_to_trace.end(), found.hops_to_trace.begin(), found.hops_to_trace.end());
     note_good_flows(kind, symptom);
 
     for (const EndIndex end : found.uncleared) {

@@ -57,6 +57,7 @@ struct Inquiry {
   std::vector<Blame> blames;
   std::vector<Gap> gaps;
   std::vector<FlowPlan> retests;
+  std::vector<HopIndex> hops_to_trace;
 
   const FlowSample& flow(FlowIndex index) const { return record.flows[index]; }
   std::span<const LinkIndex> rail_of(LinkIndex link) const { return layout.rails[record.links[link].rail]; }

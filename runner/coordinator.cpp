@@ -21,6 +21,7 @@ namespace {
 /// Diagnosis looks again after this many rounds of retests, since early results make later ones needless.
 constexpr std::size_t retest_rounds_per_wave = 8;
 constexpr std::size_t most_retest_waves = 12;
+constexpr std::size_t most_searches_for_routes = 4;
 /// Routers answer within milliseconds, or else a second later, when their rate limit allows.
 constexpr Seconds quick_trace_limit{0.4};
 constexpr Seconds patient_trace_limit{1.3};
@@ -156,6 +157,11 @@ class Probe {
         runner_.trace(routes.traces_of_doubtful_flows(), patient_trace_limit);
       }
       questions_ = open_questions(record_);
+      if (!questions_.pairs_to_trace.empty() && routes.can_pin_routes() &&
+          searches_for_routes_++ < most_searches_for_routes) {
+        runner_.trace(routes.traces_between(questions_.pairs_to_trace), patient_trace_limit);
+        questions_ = open_questions(record_);
+      }
     }
     return questions_;
   }
@@ -184,6 +190,7 @@ class Probe {
   RoundRunner runner_;
   Progress progress_;
   OpenQuestions questions_;
+  std::size_t searches_for_routes_ = 0;
   std::optional<std::size_t> size_when_judged_;
 };
 

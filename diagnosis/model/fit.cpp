@@ -329,6 +329,7 @@ std::optional<Cause> Fitter::fit_hop(const Part& part, const Unexplained& unexpl
               .direction = Direction::tx,
               .price_nats = price_of(hop.is_through_a_switch() ? PartKind::leaf : part.kind)};
   std::set<std::pair<Route, std::uint32_t>> bad_routes;
+  std::vector<SampleIndex> claimed;  // by causes that this one may yet overtake
   std::vector<Level> milder;
   Level on_several_routes;
   for (const SampleIndex index : hops.samples_across(part.hop)) {
@@ -345,6 +346,8 @@ std::optional<Cause> Fitter::fit_hop(const Part& part, const Unexplained& unexpl
       cause.evidence_nats += nats;
       (hops.has_one_route(seen) ? cause.level : on_several_routes).add(seen.level());
       cause.explained.push_back(index);
+    } else {
+      claimed.push_back(index);
     }
   }
   if (cause.explained.empty()) {
@@ -370,6 +373,9 @@ std::optional<Cause> Fitter::fit_hop(const Part& part, const Unexplained& unexpl
   cause.timing = cause.good_samples == 0 ? Timing::steady : Timing::at_times;
   cause.hit_share = static_cast<double>(hits) / static_cast<double>(hits + cause.good_samples);
   cause.evidence_nats -= cost_of_choosing(hits, hits + cause.good_samples);
+  if (cause.explained.size() > 1) {
+    cause.explained.insert(cause.explained.end(), claimed.begin(), claimed.end());
+  }
   if (hits >= fewest_routes_for_a_hop) {
     add_untraced_flows(cause, unexplained);
   }

@@ -23,8 +23,18 @@ HopEvidence::HopEvidence(const PartGraph& graph, const Symptom& symptom)
 }
 
 std::vector<HopIndex> HopEvidence::hops_of(const Sample& seen) const {
-  return seen.at_receiver || symptom_.spares_switches ? std::vector<HopIndex>()
-                                                      : wiring_.hops_of_flow(seen.flow, !symptom_.has_direction);
+  if (seen.at_receiver || symptom_.spares_switches) {
+    return {};
+  }
+  std::vector<HopIndex> hops = wiring_.hops_of_flow(seen.flow, !symptom_.has_direction);
+  if (seen.arrived && has_one_route(seen)) {
+    std::erase_if(hops, [&](HopIndex hop) { return wiring_.hops()[hop].is_one_cable() && is_sent_across(seen, hop); });
+  }
+  return hops;
+}
+
+bool HopEvidence::is_sent_across(const Sample& seen, HopIndex hop) const {
+  return std::ranges::binary_search(wiring_.hops_of_flow(seen.flow, false), hop);
 }
 
 bool HopEvidence::crosses(const Sample& seen, HopIndex hop) const {

@@ -17,6 +17,8 @@ class HopEvidence {
   /// A symptom with no direction also meets the hops of a flow's acknowledgements.
   std::vector<HopIndex> hops_of(const Sample& seen) const;
   bool crosses(const Sample& seen, HopIndex hop) const;
+  /// With its data, as opposed to its acknowledgements.
+  bool is_sent_across(const Sample& seen, HopIndex hop) const;
   /// In time order.
   std::span<const SampleIndex> samples_across(HopIndex hop) const { return samples_across_[hop]; }
   /// All of its packets crossed the hops of its one route, so it clears them if it is good.

@@ -143,8 +143,9 @@ class Localiser {
            !comes_and_goes && symptom_.accidents != Accidents::never;
   }
 
-  void judge(Cause& cause, const Separator& separator, RetestPlanner& planner) const {
-    // Every stray burst of errors has its route retested, and among so many a few meet further bursts by chance.
+  void judge(Cause& cause, const Separator& separator,
+             RetestPlanner& planner) {  // Every stray burst of errors has its route retested, and among so many a few
+                                        // meet further bursts by chance.
     const bool may_be_bursts = symptom_.noise == Noise::counts && is_stretch(cause.part.kind);
     const double needed_nats = may_be_bursts ? nats_of(situation_.confirm_sigmas, 1) : suspect_nats_;
     const bool repeats = weigh_retests(cause) >= needed_nats && cause.bad_retests > 0;
@@ -166,6 +167,9 @@ class Localiser {
     }
     const Separation separation = separator.separate(cause);
     cause.placement = separation.placement;
+    if (separation.needs_traces && cause.bad_retests > 0) {
+      found_.hops_to_trace.push_back(cause.part.hop);
+    }
     const double nats = quiet_evidence_nats(cause);
     const bool enough = has_enough_events(cause.level) && cause.timing != Timing::under_load && !separation.is_in_doubt;
     // A part that is good at times gives its owner nothing to show, so it stays a suspect.

@@ -33,11 +33,12 @@ struct Retest {
 
 struct Localisation {
   std::vector<Cause> causes;
-  std::vector<Retest> retests;         // the most harmful causes first
-  std::vector<EndIndex> uncleared;     // measured bad, and neither blamed nor seen to be good
-  std::vector<SampleIndex> accidents;  // gross samples under load that no cause explains
-  std::vector<SampleIndex> passed;     // those of them whose retest was good, each followed by that retest
-  double least_link_harm = 0;          // that stands out from a typical link
+  std::vector<Retest> retests;          // the most harmful causes first
+  std::vector<HopIndex> hops_to_trace;  // more routes across these are wanted
+  std::vector<EndIndex> uncleared;      // measured bad, and neither blamed nor seen to be good
+  std::vector<SampleIndex> accidents;   // gross samples under load that no cause explains
+  std::vector<SampleIndex> passed;      // those of them whose retest was good, each followed by that retest
+  double least_link_harm = 0;           // that stands out from a typical link
 };
 
 Localisation localise(PartGraph& graph, const Symptom& symptom, const Situation& situation);

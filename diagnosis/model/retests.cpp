@@ -92,7 +92,8 @@ void RetestPlanner::test_hop(const Cause& cause, std::size_t count, bool needs_c
   }
   if (!avoiding.empty()) {
     add_on_route(std::ranges::min(avoiding, {}, in_common));
-  } else if (!others.empty() && !needs_control && !untried.empty()) {
+  }
+  if (!others.empty() && !needs_control && !untried.empty()) {
     add_on_route(std::ranges::min(untried, {}, in_common));
   }
 }

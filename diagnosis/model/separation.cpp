@@ -245,8 +245,17 @@ Separation Separator::separate_hop(Cause& cause) const {
     return rival.kind == PartKind::hop && hop.is_one_cable() &&
            wiring.hops()[rival.hop].ways == std::vector{CableWay{hop.ways.front().cable, !hop.ways.front().reversed}};
   };
-  // Where acknowledgements return by the same cables, silence cannot show which direction is dead.
-  cause.direction = std::erase_if(cause.rivals, is_same_cable) > 0 ? Direction::both : cause.direction;
+  // Where acknowledgements return by the same cable, only a flow each way shows which direction is dead.
+  const auto was_tried = [&](HopIndex way) {
+    return std::ranges::any_of(cause.support, [&](SampleIndex index) {
+      return evidence_.hops.has_one_route(evidence_.sample(index)) &&
+             evidence_.hops.is_sent_across(evidence_.sample(index), way);
+    });
+  };
+  const auto is_as_dead = [&](const Part& rival) {
+    return is_same_cable(rival) && was_tried(rival.hop) && was_tried(cause.part.hop);
+  };
+  cause.direction = std::erase_if(cause.rivals, is_as_dead) > 0 ? Direction::both : cause.direction;
   std::set<std::pair<Route, std::uint32_t>> routes;
   for (const SampleIndex index : cause.support) {
     const Sample& seen = evidence_.sample(index);
@@ -266,6 +275,7 @@ Separation Separator::separate_hop(Cause& cause) const {
   const std::size_t untried = untried_routes(cause.part.hop).size();
   return {.placement = is_exact ? Placement::exact : Placement::open,
           .routes_to_try = std::min(untried, lacking),
+          .needs_traces = untried < lacking || (untried == 0 && !cause.rivals.empty()),
           .needs_control = !has_control};
 }
 

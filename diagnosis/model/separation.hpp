@@ -13,6 +13,7 @@ struct Separation {
   std::vector<LinkIndex> partners_to_meet;   // each may share the link's leaf
   std::vector<LinkIndex> partners_to_clear;  // bad with the link, and not seen to be good with another since
   std::size_t routes_to_try = 0;
+  bool needs_traces = false;   // too few routes across the cause's hop are known
   bool needs_control = false;  // a retest that takes another hop in place of the cause's
   bool is_enough = true;       // to confirm the cause, though more routes are tried while time allows
   bool is_in_doubt = false;    // whether there is any such cause

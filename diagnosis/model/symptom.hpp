@@ -48,6 +48,7 @@ struct Sample {
   bool isolated = false;   // a retest, with no other traffic near it
   Nearness nearness = Nearness::unknown;
   bool at_receiver = false;  // the receiving port counted the harm as arriving over its own cable
+  bool arrived = false;      // it got no reply, though the receiver counted its resends
   bool mirrored = false;     // the second direction of a measurement that had none
 
   Level level() const { return {harm, weight}; }

@@ -88,6 +88,9 @@ std::string name_hop(const Wiring& wiring, HopIndex hop) {
     return fmt::format("the cable from {} to {}", name_cable_end(wiring.sending_end(step.ways.front())),
                        name_cable_end(wiring.receiving_end(step.ways.front())));
   }
+  if (!step.was_answered && step.ways.empty()) {  // a trace dies there whichever direction is dead
+    return fmt::format("a cable between {} and {}", name_router(wiring, step.from), name_router(wiring, step.to));
+  }
   return fmt::format("a cable from {} to {}{}", name_router(wiring, step.from),
                      step.port_name.empty() ? "" : fmt::format("port {} of ", step.port_name),
                      name_router(wiring, step.to));

@@ -313,6 +313,17 @@ std::vector<HopIndex> Wiring::alternatives_to(HopIndex hop) const {
   return {others.begin(), others.end()};
 }
 
+std::vector<std::pair<LinkIndex, LinkIndex>> Wiring::pairs_that_may_cross(HopIndex hop) const {
+  const TracedRoute& known = route(routes_across(hop).back());
+  const auto senders = links_on(routers_.leaf_of(known.sender));
+  const auto receivers = links_on(routers_.leaf_of(known.receiver));
+  std::vector<std::pair<LinkIndex, LinkIndex>> pairs;
+  for (std::size_t at = 0; at < senders.size(); ++at) {
+    pairs.emplace_back(senders[at], receivers[(at + record_->routes.size()) % receivers.size()]);
+  }
+  return pairs;
+}
+
 std::vector<HopIndex> Wiring::hops_of_flow(std::size_t flow, bool both_ways) const {
   std::vector<HopIndex> crossed;
   for (const RouteIndex index : hops_.empty() ? std::span<const RouteIndex>() : routes_of_flow_[flow]) {

@@ -56,6 +56,9 @@ class Wiring {
   /// The hops that a flow could take in place of this one: at its leaf, if it has one.
   std::vector<HopIndex> alternatives_to(HopIndex hop) const;
 
+  /// Senders and receivers on the two leaves of a route across the hop, each sender once.
+  std::vector<std::pair<LinkIndex, LinkIndex>> pairs_that_may_cross(HopIndex hop) const;
+
   const TracedRoute& route(RouteIndex index) const { return record_->routes[index]; }
   std::span<const HopIndex> hops_of_route(RouteIndex index) const { return route_hops_[index]; }
   std::span<const RouteIndex> routes_across(HopIndex hop) const { return routes_across_[hop]; }

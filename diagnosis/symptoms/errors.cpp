@@ -98,6 +98,8 @@ Symptom failure_symptom(const Inquiry& inquiry, SymptomKind kind) {
     if (auto sample = inquiry.sample_of(index); sample && applies && (got_past || failed_so(flow))) {
       sample->harm = got_past ? 0 : 1;
       sample->contention = Contention::none;
+      sample->arrived = !got_past && kind == SymptomKind::silence &&
+                        risen(flow.receiver_counters, CounterKind::duplicate, CounterSide::receiver) > 0;
       add_sample(inquiry, *sample, symptom);
     }
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+#include <tuple>
 
 #include "diagnosis/inquiry.hpp"
 #include "runner/schedule/schedule.hpp"
@@ -105,6 +107,19 @@ std::vector<WantedTrace> RoutePlanner::more_traces() {
           wanted.push_back(route);
         }
       }
+    }
+  }
+  ++batches_;
+  return wanted;
+}
+
+std::vector<WantedTrace> RoutePlanner::traces_between(std::span<const std::pair<LinkIndex, LinkIndex>> pairs) {
+  std::vector<WantedTrace> wanted;
+  for (const auto& [sender, receiver] : std::set(pairs.begin(), pairs.end())) {
+    const bool is_fit =
+        is_usable(sender) && is_usable(receiver) && record_.links[sender].rail == record_.links[receiver].rail;
+    for (std::size_t turn = 0; turn < first_routes_per_link && is_fit; ++turn) {
+      wanted.push_back({sender, receiver, new_route(sender, turn).flow_label});
     }
   }
   ++batches_;

@@ -2,8 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <set>
-#include <tuple>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "diagnosis/layout.hpp"
@@ -36,6 +36,9 @@ class RoutePlanner {
   /// Flows that each keep to one route and share no cable. Empty when enough has been crossed.
   Round next_round();
 
+  /// New routes between these senders and receivers.
+  std::vector<WantedTrace> traces_between(std::span<const std::pair<LinkIndex, LinkIndex>> pairs);
+
   /// The routes of the retests and of the flows that lost packets or got no reply, since the last call.
   std::vector<WantedTrace> traces_of_doubtful_flows();
 
@@ -47,8 +50,8 @@ class RoutePlanner {
 
   const RunRecord& record_;
   const Layout& layout_;
-  std::vector<bool> works_;           // by link: a flow of the survey reached its rate test
-  std::vector<bool> needs_traces_;    // by link
+  std::vector<bool> works_;         // by link: a flow of the survey reached its rate test
+  std::vector<bool> needs_traces_;  // by link
   std::size_t batches_ = 0;
   std::size_t first_route_flow_ = 0;  // in the record
   std::size_t flows_looked_at_ = 0;
