@@ -111,14 +111,20 @@ std::string tally_of_ports(const RunResult& result) {
     ++counts[link.status];
   }
   counts.erase(LinkStatus::ok);
+  if (result.verdict == Verdict::fault && counts.upper_bound(LinkStatus::degraded) != counts.begin()) {
+    counts.erase(LinkStatus::suspect);  // a headline speaks of one severity
+  }
   std::vector<std::string> pieces;
   for (const auto& [status, count] : counts) {
     const std::string of_all = pieces.empty() ? fmt::format(" of {} ports", result.links.size()) : "";
     pieces.push_back(fmt::format("{}{} {}", count, of_all, name_of(status)));
   }
-  return !pieces.empty() ? known_pieces(pieces)
-                         : known_pieces({fmt::format("all {} ports ok", result.links.size()),
-                                         result.findings.empty() ? "" : count_of(result.findings.size(), "note")});
+  const std::string ports = count_of(result.links.size(), "port");
+  const std::string clean =
+      result.verdict == Verdict::healthy ? "all " + ports + " ok" : ports + " passed what could be judged";
+  return !pieces.empty()
+             ? known_pieces(pieces)
+             : known_pieces({clean, result.findings.empty() ? "" : count_of(result.findings.size(), "note")});
 }
 
 }  // namespace

@@ -49,6 +49,17 @@ class RepairList(ProgramCase):
         [row] = self.repairs("report", self.simulate({"kind": "dim-lane", "link": "n5:mlx5_1:1"}, root=True))
         self.assertRegex(row["cable_serial"], r"^SIM\d+$")
 
+    def test_a_plans_rack_and_label_reach_the_finding_the_list_and_the_ticket(self):
+        rows = [f"n{node},mlx5_{rail},leaf{rail}-{node // 4},{node % 4 + 1},R{node // 4},C-{node}-{rail}"
+                for node in range(12) for rail in range(2)]
+        (self.folder / "plan.csv").write_text("\n".join(["host,device,switch,switch_port,rack,label", *rows]))
+        run = self.simulate(LOSSY, MISSING, flags=("--fabric-map", "plan.csv"))
+        self.assertCountEqual([(row["rack"], row["label"]) for row in self.repairs("report", run)], [("R1", "C-5-1"), ("R0", "")])
+        self.assertIn("In the plan: rack R1, label C-5-1", self.program("report", run).stdout)
+        ticket = ["ticket", run, "--link", LOSSY["link"], "--out", "t.tar.gz"]
+        self.assertIn("rack R1, label C-5-1", self.program(*ticket).stdout)
+        self.assertIn("rack anonlabel1, label anonlabel2", self.program(*ticket, "--redact").stdout)
+
     def test_history_lists_what_is_still_to_repair(self):
         self.simulate(LOSSY, out="runs/a")
         self.assertEqual([row["part"] for row in self.repairs("history", "runs")], [LOSSY["link"]])
@@ -123,6 +134,31 @@ class BurnIn(ProgramCase):
         self.assertIn(LOSSY["link"], [link["id"] for link in result["links"] if link["bit_error_bound"] is None])
 
 
+class Dashboard(ProgramCase):
+    def test_every_query_finds_series_with_the_labels_that_it_shows(self):
+        """Prometheus's own engine runs each query over the metrics of a real run."""
+        run = self.simulate(LOSSY, SLOW_LEAF, flags=("--profile", "soak"), network="roce")
+        text = (run / "metrics.prom").read_text() + self.program("history", ".", "--format", "prometheus").stdout
+        samples = [line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#")]
+        dashboard = json.loads((ROOT / "configs/grafana/fabric-probe.json").read_text())
+        queries = [(target["expr"], re.findall(r"{{(\w+)}}", target.get("legendFormat", "")))
+                   for panel in dashboard["panels"] for target in panel.get("targets", [])]
+        for variable in dashboard["templating"]["list"]:
+            if found := re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]):
+                queries.append((found[1], [found[2]]))
+        self.assertGreater(len(queries), 12)
+        checks = []
+        for query, labels in queries:
+            query = query.replace("$source", "simulated").replace("$profile", ".+")
+            for label in labels:  # drops every series that lacks the label
+                query = f'({query}) unless on ({label}) vector(1)'
+            checks.append({"expr": f"count({query}) > bool 0", "eval_time": "1m", "exp_samples": [{"labels": "{}", "value": 1}]})
+        series = [{"series": name, "values": f"{value} {value}"} for name, value in samples]
+        (self.folder / "queries.yml").write_text(json.dumps({"tests": [{"interval": "1m", "input_series": series, "promql_expr_test": checks}]}))
+        outcome = subprocess.run(["promtool", "test", "rules", self.folder / "queries.yml"], capture_output=True, text=True, check=False)
+        self.assertEqual(outcome.returncode, 0, outcome.stdout + outcome.stderr)
+
+
 class DeniedResources(ProgramCase):
     def probe(self, program=PROGRAM, **how):
         return subprocess.run([program, "--per-link", "--simulate", "scenario.json", "--out", "run"], cwd=self.folder,
@@ -195,6 +231,16 @@ class FabricDrawing(PageCase):
              data["statuses"].index("degraded" if (one, other) == bad else status), 400] for one, other, status in cables]
         page.write_text(before + json.dumps(data).replace("<", "\\u003c") + after)
         self.browser.open(page)
+
+    def test_a_lossy_uplink_is_marked_listed_and_gets_a_ticket(self):
+        run = self.simulate({"kind": "loss", "uplink": "leaf1-1/2", "direction": "rx", "value": 0.001}, network="roce")
+        self.browser.open(run / "report.html")
+        self.assertIn("1 of 24 switch links degraded", self.text("h1"))
+        self.assertEqual(self.browser.texts(".callout text"), ["! lossy ↓ leaf1-1/2"])
+        self.assertEqual([len(self.browser.texts(part)) for part in ("line.cable", "line.marked")], [24, 1])
+        self.assertRegex(self.text("#to-repair tbody"), r"spine2:p\d+leaf1-1:p\d+.*--per-link --link leaf1-1/2 --since /")
+        outcome = self.program("ticket", run, "--part", "leaf1-1/2", "--out", "t.tar.gz")
+        self.assertRegex(outcome.stdout, r"One end +spine2:p\d+ \(100\.")
 
     def test_three_tiers_are_told_apart_though_the_job_is_on_few_leaves(self):
         cables = [(f"spine{leaf // 4}-{spine}", f"leaf0-{leaf}", "ok") for leaf in range(8) for spine in range(4)]
