@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "diagnosis/describe_gpu_cables.hpp"
 #include "diagnosis/phrases.hpp"
 #include "record/addressing.hpp"
 #include "support/statistics.hpp"
@@ -84,6 +85,9 @@ void add_rates(const Inquiry& inquiry, const FlowCause& found, Finding& finding)
     finding.evidence.push_back(fmt::format("It slows {} of the {} tested there, to between {} and {}.",
                                            cause.ends.size(), count_of(cause.judged_ends, of_gpus ? "GPU" : "link"),
                                            rate_at(most), rate_at(least)));
+  }
+  if (describe_gpu_cable(inquiry, found, finding)) {
+    return;
   }
   if (finding.scope == Scope::gpu_path) {
     add_copy_rates(inquiry, cause, shortfall, finding);

@@ -8,6 +8,7 @@
 #include "diagnosis/absorption.hpp"
 #include "diagnosis/model/localise.hpp"
 #include "diagnosis/phrases.hpp"
+#include "diagnosis/symptoms/gpu_cables.hpp"
 #include "diagnosis/symptoms/symptoms.hpp"
 #include "diagnosis/symptoms/trials.hpp"
 #include "support/statistics.hpp"
@@ -57,6 +58,7 @@ class FlowJudge {
             .can_retest =
                 [this](LinkIndex link) {
                   return inquiry_.is_reachable(link) && !inquiry_.set_aside[link] &&
+                         (rate_flows_ == RateFlows::usual || inquiry_.layout.cable_gpu[link]) &&
                          inquiry_.layout.eligibility[link] == ProbeEligibility::probed;
                 },
             .confirm_sigmas = inquiry_.limits.confirm_sigmas,
@@ -65,12 +67,18 @@ class FlowJudge {
                 inquiry_.names_hide_leaves && inquiry_.record.port_of(0).link_layer == LinkLayer::infiniband};
   }
 
+  FlowEndpoint endpoint_of(EndIndex end) const {
+    return rate_flows_ == RateFlows::cable_gpus && !graph_.is_gpu(end)
+               ? FlowEndpoint{end, inquiry_.layout.cable_gpu[end]}
+               : graph_.endpoint(end);
+  }
+
   void ask_for(std::span<const Retest> retests, double duration_factor) {
     for (const Retest& retest : retests) {
       const auto [from, to] = retest.route.ends;
       if (!inquiry_.set_aside[from] && !inquiry_.set_aside[to]) {
-        inquiry_.retests.push_back({.sender = graph_.endpoint(from),
-                                    .receiver = graph_.endpoint(to),
+        inquiry_.retests.push_back({.sender = endpoint_of(from),
+                                    .receiver = endpoint_of(to),
                                     .purpose = FlowPurpose::retest,
                                     .duration = inquiry_.record.header.settings.flow_duration * duration_factor,
                                     .flow_label = retest.flow_label,
@@ -214,8 +222,25 @@ class FlowJudge {
     found_.sensitivity.loss_per_packet = std::max(2 * found.least_link_harm, loss.least_events / packets_per_flow);
   }
 
+  /// Where host memory cannot fill a cable, the flows that can are judged first, and set the run's sensitivity.
   void judge_rates() {
-    const Rates rates = rate_symptom(inquiry_, found_.causes);
+    std::optional<double> least_cable_share;
+    if (std::ranges::any_of(inquiry_.layout.cable_gpu, [](const auto& gpu) { return gpu.has_value(); })) {
+      const std::size_t first = found_.causes.size();
+      rate_flows_ = RateFlows::cable_gpus;
+      judge_rate_flows();
+      rate_flows_ = RateFlows::usual;
+      tell_gpu_paths_from_cables(inquiry_, std::span(found_.causes).subspan(first));
+      least_cable_share = found_.sensitivity.slow_share;
+    }
+    judge_rate_flows();
+    if (least_cable_share) {
+      found_.sensitivity.slow_share = found_.sensitivity.gpu_slow_share = least_cable_share;
+    }
+  }
+
+  void judge_rate_flows() {
+    const Rates rates = rate_symptom(inquiry_, found_.causes, rate_flows_);
     const std::size_t first = found_.causes.size();
     const Localisation found = judge(SymptomKind::rate, rates.symptom);
     for (FlowCause& slow : std::span(found_.causes).subspan(first)) {
@@ -225,10 +250,15 @@ class FlowJudge {
       const auto& capacity = rates.symptom.capacity[end];
       slow.rate = Gbps{std::exp(capacity.at(slow.cause.direction == Direction::rx ? 1 : 0) - slow.cause.level.harm)};
       slow.reference = rates.reference_of(end, slow.cause.direction, is_in_a_host(slow.cause.part.kind));
+      if (rate_flows_ == RateFlows::cable_gpus) {  // a gross fault would show from host memory again
+        inquiry_.set_aside_ends(slow.cause.ends);
+      }
     }
     found_.rate_scatter = rates.symptom.scatter;
     found_.loaded_share = loaded_share_of(rates.symptom, found);
-    note_congestion(SymptomKind::rate, rates.symptom, found);
+    if (std::ranges::count(found_.congestion, SymptomKind::rate, &Congestion::symptom) == 0) {
+      note_congestion(SymptomKind::rate, rates.symptom, found);
+    }
     found_.sensitivity.slow_share = rates.least_found(found.least_link_harm, false);
     found_.sensitivity.gpu_slow_share = rates.least_found(rates.symptom.gpus.one, true);
   }
@@ -269,6 +299,7 @@ class FlowJudge {
   PartGraph& graph_;
   FlowDiagnosis found_;
   std::vector<bool> has_lost_packets_;  // by flow
+  RateFlows rate_flows_ = RateFlows::usual;  // those being judged
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <set>
+#include <span>
 #include <string_view>
 #include <tuple>
 #include <unordered_map>
@@ -87,6 +88,24 @@ void keep_asked_links(Layout& layout, std::vector<LinkIndex>& rail) {
   std::erase_if(rail, [&](LinkIndex link) { return layout.eligibility[link] == ProbeEligibility::not_asked; });
 }
 
+/// It takes two such links on a rail, since a flow fills a cable only with GPU memory at both ends.
+void choose_cable_gpus(const RunRecord& record, const std::vector<LinkIndex>& rail, Layout& layout) {
+  std::vector<FlowEndpoint> ends;
+  for (const LinkIndex link : rail) {
+    const NodeInventory& node = record.node_of(link);
+    const std::vector<GpuIndex> gpus = usable_gpus(record, link);
+    const auto gpu = std::ranges::find_if(gpus, [&](GpuIndex own) {
+      return gpu_ceiling_above_host(node, record.port_of(link), node.gpus[own]).has_value();
+    });
+    if (gpu != gpus.end()) {
+      ends.push_back({link, *gpu});
+    }
+  }
+  for (const FlowEndpoint& end : ends.size() > 1 ? std::span(ends) : std::span<FlowEndpoint>()) {
+    layout.cable_gpu[end.link] = end.gpu;
+  }
+}
+
 }  // namespace
 
 bool names_a_switch_link(const RunRecord& record, std::string_view id) {
@@ -102,7 +121,7 @@ std::vector<GpuIndex> usable_gpus(const RunRecord& record, LinkIndex link) {
   std::vector<GpuIndex> usable;
   const std::vector<GpuInventory>& gpus = record.node_of(link).gpus;
   for (std::size_t gpu = 0; gpu < gpus.size() && record.header.settings.memory != MemoryChoice::host; ++gpu) {
-    if (gpus[gpu].usable() && gpus[gpu].port == record.links[link].port) {
+    if (gpus[gpu].usable() && gpus[gpu].is_served_by(record.links[link].port)) {
       usable.push_back(static_cast<GpuIndex>(gpu));
     }
   }
@@ -113,7 +132,8 @@ Layout::Layout(const RunRecord& record)
     : eligibility(record.links.size()),
       asked_for(record.links.size()),
       leaf(record.links.size()),
-      position(record.links.size()) {
+      position(record.links.size()),
+      cable_gpu(record.links.size()) {
   const auto& only_links = record.header.settings.only_links;
   std::ranges::copy_if(only_links, std::back_inserter(asked_switch_links),
                        [&](const std::string& id) { return names_a_switch_link(record, id); });
@@ -147,6 +167,7 @@ Layout::Layout(const RunRecord& record)
     for (std::uint32_t at = 0; at < rail.size(); ++at) {
       position[rail[at]] = at;
     }
+    choose_cable_gpus(record, rail, *this);
   }
 }
 

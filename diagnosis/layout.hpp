@@ -17,6 +17,7 @@ struct Layout {
 
   bool same_leaf(LinkIndex a, LinkIndex b) const { return leaf[a] && leaf[a] == leaf[b]; }
   bool on_different_leaves(LinkIndex a, LinkIndex b) const { return leaf[a] && leaf[b] && leaf[a] != leaf[b]; }
+  bool is_cable_gpu(const FlowEndpoint& end) const { return end.gpu && end.gpu == cable_gpu[end.link]; }
 
   std::vector<ProbeEligibility> eligibility;       // by link
   std::vector<bool> asked_for;                     // by link: named by --link
@@ -27,6 +28,8 @@ struct Layout {
   /// map, host names stand in for nearness.
   std::vector<std::vector<LinkIndex>> rails;
   std::vector<std::uint32_t> position;  // by link: its place in that list
+  /// By link: the GPU from whose memory its cable is tested, where host memory cannot fill it. Absent for most.
+  std::vector<std::optional<GpuIndex>> cable_gpu;
 };
 
 /// Whether the map has a switch link with this id, or it has the form that traces give one.

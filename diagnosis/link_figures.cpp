@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "diagnosis/symptoms/gpu_cables.hpp"
 #include "diagnosis/symptoms/spread.hpp"
 
 namespace fabric_probe {
@@ -77,14 +78,14 @@ class FigureMaker {
       row.switch_port = to_text(*far_end);
     }
     row.port_rate = port.software || port.state != PortState::active ? std::nullopt : port.rate;
-    row.tx = rate_of_end({link}, FlowRole::sender);
-    row.rx = rate_of_end({link}, FlowRole::receiver);
+    row.tx = rate_of_link(link, FlowRole::sender);
+    row.rx = rate_of_link(link, FlowRole::receiver);
     row.latency = latency_of_end({link});
     add_counter_figures(link, row);
     add_extra_rates(link, row);
     const std::vector<GpuInventory>& gpus = record.node_of(link).gpus;
     for (std::size_t gpu = 0; gpu < gpus.size(); ++gpu) {
-      if (gpus[gpu].port == record.links[link].port) {
+      if (gpus[gpu].is_served_by(record.links[link].port)) {
         const FlowEndpoint end{link, static_cast<GpuIndex>(gpu)};
         row.gpus.push_back({gpus[gpu].pci, rate_of_end(end, FlowRole::sender), rate_of_end(end, FlowRole::receiver),
                             latency_of_end(end)});
@@ -118,8 +119,9 @@ class FigureMaker {
       for (const FlowIndex index : inquiry_.flows_of[end.link]) {
         const FlowSample& flow = inquiry_.flow(index);
         const bool loops = flow.plan.sender.link == flow.plan.receiver.link;
-        if (flow.plan.uses_gpu() == end.gpu.has_value() && (loops ? end.gpu.has_value() : is_comparable(flow)) &&
-            applies(flow) && (any_partner || loops || !has_slow_partner(flow.plan, end.link))) {
+        if (flow.plan.uses_gpu() == end.gpu.has_value() &&
+            (loops ? end.gpu && !is_gpu_trial(flow.plan) : is_comparable(flow)) && applies(flow) &&
+            (any_partner || loops || !has_slow_partner(flow.plan, end.link))) {
           visit(flow);
           found = true;
         }
@@ -139,6 +141,13 @@ class FigureMaker {
         },
         [&](const FlowSample& flow) { rates_.push_back(flow.measured.throughput->rate.value); });
     return rates_.empty() ? std::nullopt : std::optional(Gbps{mean_near_best(rates_, scatter_)});
+  }
+
+  /// From the memory that can fill its cable.
+  std::optional<Gbps> rate_of_link(LinkIndex link, FlowRole role) {
+    const auto gpu = inquiry_.layout.cable_gpu[link];
+    const auto from_gpu = gpu ? rate_of_end({link, gpu}, role) : std::nullopt;
+    return from_gpu ? from_gpu : rate_of_end({link}, role);
   }
 
   /// That of its middle flow by p99, so that one descheduled thread does not set the figure.

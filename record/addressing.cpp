@@ -120,21 +120,24 @@ Gid network_of(Gid gid, int prefix_bits) {
   return gid;
 }
 
-std::optional<PkeyIndices> shared_pkey(const PortInventory& first, const PortInventory& second) {
+int job_pkey_index(const std::map<std::string, std::string>& nccl_settings) {
+  return nccl_integer(nccl_settings, "NCCL_IB_PKEY", 0);
+}
+
+std::optional<PkeyIndices> shared_pkey(const PortInventory& first, const PortInventory& second, PkeyIndices wanted) {
   if (first.pkeys.empty() || second.pkeys.empty()) {
     return PkeyIndices{};
   }
-  constexpr int full_member = 0x8000;
-  constexpr int partition_bits = 0x7FFF;
   // The ranking is symmetric, so that both ends choose the same partition whichever of them asks.
-  std::optional<std::tuple<int, int>> best_rank;
+  std::optional<std::tuple<bool, int, int>> best_rank;
   std::optional<PkeyIndices> best;
   for (const PkeyEntry& ours : first.pkeys) {
     for (const PkeyEntry& theirs : second.pkeys) {
-      const int partition = ours.pkey & partition_bits;
-      const bool can_talk = partition != 0 && partition == (theirs.pkey & partition_bits) &&
-                            ((ours.pkey | theirs.pkey) & full_member) != 0;
-      const std::tuple rank(ours.index + theirs.index, partition);
+      const int partition = ours.pkey & pkey_partition_bits;
+      const bool can_talk = partition != 0 && partition == (theirs.pkey & pkey_partition_bits) &&
+                            ((ours.pkey | theirs.pkey) & pkey_full_member) != 0;
+      const std::tuple rank(ours.index != wanted.first || theirs.index != wanted.second, ours.index + theirs.index,
+                            partition);
       if (can_talk && (!best_rank || rank < *best_rank)) {
         best_rank = rank;
         best = PkeyIndices{ours.index, theirs.index};

@@ -30,7 +30,15 @@ struct PkeyIndices {
   int second = 0;
 };
 
-/// A partition that both ports belong to, at least one as a full member. Index 0 where a table is unknown.
-std::optional<PkeyIndices> shared_pkey(const PortInventory& first, const PortInventory& second);
+inline constexpr int pkey_full_member = 0x8000;
+inline constexpr int pkey_partition_bits = 0x7FFF;
+
+/// The entry of the partition table that NCCL would use with these settings: NCCL_IB_PKEY, or 0.
+int job_pkey_index(const std::map<std::string, std::string>& nccl_settings);
+
+/// A partition that both ports belong to, at least one as a full member: that of `wanted` if it will do. Index 0 where
+/// a table is unknown.
+std::optional<PkeyIndices> shared_pkey(const PortInventory& first, const PortInventory& second,
+                                       PkeyIndices wanted = {});
 
 }  // namespace fabric_probe

@@ -3,6 +3,17 @@
 #include <algorithm>
 
 namespace fabric_probe {
+namespace {
+
+const std::vector<PcieHop>& path_towards_gpus(const PortInventory& port) {
+  return port.data_direct_pci ? port.data_direct_path : port.pcie_path;
+}
+
+bool has_hop(const std::vector<PcieHop>& path, const PcieHop& hop) {
+  return std::ranges::find(path, hop.lower, &PcieHop::lower) != path.end();
+}
+
+}  // namespace
 
 Gbps pcie_line_rate(const PcieLink& link) {
   const double speed = link.gigatransfers_per_s;
@@ -45,6 +56,39 @@ std::optional<Gbps> host_ceiling(const NodeInventory& node, const PortInventory&
     }
   }
   return ceiling;
+}
+
+bool carries_gpu_flows(const PcieHop& hop, const GpuInventory& gpu, const PortInventory& port) {
+  return gpu.distance <= Distance::pxb ? !has_hop(path_towards_gpus(port), hop) : !gpu.on_c2c;
+}
+
+std::optional<Gbps> gpu_ceiling_above_host(const NodeInventory& node, const PortInventory& port,
+                                           const GpuInventory& gpu) {
+  constexpr double clearly_above = 1.05;  // the ceilings are only a model
+  std::optional<Gbps> ceiling = wire_ceiling(port);
+  if (!ceiling || gpu.distance > Distance::pxb) {
+    return std::nullopt;
+  }
+  if (node.virtual_machine) {  // its links are made up, but Data Direct exists because the other path is slower
+    return port.data_direct_pci ? ceiling : std::nullopt;
+  }
+  const Gbps least = *host_ceiling(node, port) * clearly_above;
+  const std::vector<PcieHop>& adapter_path = path_towards_gpus(port);
+  for (const auto& [own, other] :
+       {std::pair(&gpu.pcie_path, &adapter_path), std::pair(&adapter_path, &gpu.pcie_path)}) {
+    for (const PcieHop& hop : *own) {
+      if (const auto capable = capable_link(hop); capable && *ceiling > least && !has_hop(*other, hop)) {
+        ceiling = std::min(*ceiling, pcie_payload_rate(*capable));
+      }
+    }
+  }
+  return *ceiling > least ? ceiling : std::nullopt;
+}
+
+bool needs_gpu_to_fill_cable(const NodeInventory& node, PortIndex port) {
+  return std::ranges::any_of(node.gpus, [&](const GpuInventory& gpu) {
+    return gpu.is_served_by(port) && gpu_ceiling_above_host(node, node.ports[port], gpu);
+  });
 }
 
 }  // namespace fabric_probe

@@ -119,6 +119,28 @@ constexpr auto efa_rows = std::to_array<Row>({
     {"rx_pkts", receiver, packets},
 });
 
+// The firmware supplies these names, misspelling included.
+constexpr auto ionic_rows = std::to_array<Row>({
+    {"req_rx_pkt_seq_err", sender, sequence_error},
+    {"resp_rx_outouf_seq", receiver, sequence_error},
+    {"resp_tx_pkt_seq_err", receiver, other},  // the NAKs that answer those same gaps
+    {"tx_rdma_ack_timeout", sender, timeout},
+    {"tx_rdma_retx_pkts", sender, retransmit},
+    {"req_rx_impl_nak_seq_err", sender, other},  // a lost read response, whose resend is counted above
+    {"req_tx_retry_excd_err", sender, retries_exceeded},
+    {"resp_rx_dup_request", receiver, duplicate},
+    {"req_rx_dup_response", sender, duplicate},
+    {"resp_rx_outof_buf", receiver, software_error},
+    {"rx_rdma_mtu_discard_pkts", receiver, discard},
+    {"rx_rdma_ecn_pkts", receiver, congestion},
+    {"tx_rdma_cnp_pkts", receiver, congestion},
+    {"rx_rdma_cnp_pkts", sender, congestion},
+    {"tx_rdma_ucast_bytes", sender, data_bytes},
+    {"rx_rdma_ucast_bytes", receiver, data_bytes},
+    {"tx_rdma_ucast_pkts", sender, packets},
+    {"rx_rdma_ucast_pkts", receiver, packets},
+});
+
 std::span<const Row> rows_of(DriverFamily family, CounterGroup group) {
   if (group == CounterGroup::port) {
     return port_rows;
@@ -134,6 +156,8 @@ std::span<const Row> rows_of(DriverFamily family, CounterGroup group) {
       return irdma_rows;
     case DriverFamily::efa:
       return efa_rows;
+    case DriverFamily::ionic:
+      return ionic_rows;
     case DriverFamily::other:
       break;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -28,15 +29,15 @@ constexpr auto spellings(PortState) {
   return std::array{"unknown", "down", "init", "armed", "active"};
 }
 
-enum class DriverFamily { other, mlx5, rxe, bnxt_re, irdma, efa };
+enum class DriverFamily { other, mlx5, rxe, bnxt_re, irdma, efa, ionic };
 constexpr auto spellings(DriverFamily) {
-  return std::array{"other", "mlx5", "rxe", "bnxt_re", "irdma", "efa"};
+  return std::array{"other", "mlx5", "rxe", "bnxt_re", "irdma", "efa", "ionic"};
 }
 
 /// What a port is for. Only `rail` ports become links; the rest are listed with `PortInventory::use_reason`.
-enum class PortUse { rail, not_selected, storage_or_management, nvswitch, duplicate };
+enum class PortUse { rail, not_selected, storage_or_management, nvswitch, duplicate, unusable };
 constexpr auto spellings(PortUse) {
-  return std::array{"rail", "not-selected", "storage-or-management", "nvswitch", "duplicate"};
+  return std::array{"rail", "not-selected", "storage-or-management", "nvswitch", "duplicate", "unusable"};
 }
 
 enum class GidType { infiniband, roce_v1, roce_v2 };
@@ -86,6 +87,7 @@ struct PortInventory {
 
   std::optional<PciAddress> pci;
   std::optional<PciAddress> data_direct_pci;  // a ConnectX-8's second path to its GPU
+  std::vector<PcieHop> data_direct_path;      // from that function up to its root port
   std::optional<int> numa_node;
   std::vector<PcieHop> pcie_path;  // from the adapter up to the root port
 
@@ -109,9 +111,10 @@ constexpr auto spellings(GpuAccess) {
   return std::array{"not-driven", "unavailable", "dma-buf", "peermem"};
 }
 
-enum class AcsState { unreadable, direct, redirect };
+/// `wrong_for_data_direct`: Data Direct needs some ACS bits on and others off, and they are set otherwise.
+enum class AcsState { unreadable, direct, redirect, wrong_for_data_direct };
 constexpr auto spellings(AcsState) {
-  return std::array{"unreadable", "direct", "redirect"};
+  return std::array{"unreadable", "direct", "redirect", "wrong-for-data-direct"};
 }
 
 struct GpuInventory {
@@ -119,11 +122,13 @@ struct GpuInventory {
   GpuVendor vendor = GpuVendor::nvidia;
   std::string model;  // the same for peer GPUs
   std::optional<int> numa_node;
-  std::optional<PortIndex> port;  // the nearest, even when it is down
+  bool on_c2c = false;                 // it reaches the CPU over NVLink-C2C, and not over PCIe
+  std::optional<PortIndex> port;       // the nearest, even when it is down
+  std::vector<PortIndex> other_ports;  // further active ports of the same card, one for each plane of the fabric
   Distance distance = Distance::sys;
-  std::vector<PcieHop> pcie_path;       // from the GPU up to the root port
-  AcsState acs = AcsState::unreadable;  // over the bridges between the GPU and its port
-  std::vector<PciAddress> redirecting_bridges;
+  std::vector<PcieHop> pcie_path;               // from the GPU up to the root port
+  AcsState acs = AcsState::unreadable;          // over the bridges between the GPU and its port
+  std::vector<PciAddress> redirecting_bridges;  // or, under Data Direct, those that are set wrongly
 
   GpuAccess access = GpuAccess::not_driven;
   std::string access_reason;        // why not driven; when unavailable, the reasons for both ways
@@ -131,6 +136,7 @@ struct GpuInventory {
   std::optional<Gbps> copy_from_gpu;
 
   bool usable() const { return port && (access == GpuAccess::dmabuf || access == GpuAccess::peermem); }
+  bool is_served_by(std::size_t index) const { return port == index || std::ranges::count(other_ports, index) > 0; }
 };
 
 /// A PCIe hop, socket link or physical port that cannot carry all of its ports at once, so that they take turns.

@@ -24,7 +24,7 @@ struct Thresholds {
   double latency_excess_us = 1.5;
   double congestion_growth_share = 0.15;
   double busy_share = 0.01;
-  double pcie_correctable_errors = 1;
+  double pcie_correctable_errors = 9;
   double nccl_silence_s = 120;
   double lane_power_gap_db = 2;
   double lane_ber_ratio = 10;
@@ -64,7 +64,7 @@ inline constexpr auto threshold_keys = std::to_array<ThresholdKey>({
      "drop of the rate under load, from the baseline's, at which congestion is suspect"},
     {"busy-share", &Thresholds::busy_share, 0, 1, "share of its rate in use at which a port is left alone"},
     {"pcie-correctable-errors", &Thresholds::pcie_correctable_errors, 1, 1e9,
-     "corrected PCIe errors during a run that are reported"},
+     "corrected PCIe errors in a minute that are suspect"},
     {"nccl-silence-s", &Thresholds::nccl_silence_s, 0, 1e6, "silence on a dead path at which NCCL's time-out is long"},
     {"lane-power-gap-db", &Thresholds::lane_power_gap_db, 0, 40, "how far below the best lane a dim lane receives"},
     {"lane-ber-ratio", &Thresholds::lane_ber_ratio, 1, 1e9, "multiple of the next lane's raw errors that stands out"},

@@ -64,7 +64,7 @@ MapJson mapped_port(const NodeInventory& node, std::size_t index, const PciPlace
   const PortInventory& port = node.ports[index];
   std::vector<PciAddress> gpus;
   for (const GpuInventory& gpu : node.gpus) {
-    if (gpu.port == index) {
+    if (gpu.is_served_by(index)) {
       gpus.push_back(gpu.pci);
     }
   }

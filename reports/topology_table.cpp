@@ -100,8 +100,16 @@ void write_device_tree(std::ostream& out, const NodeMap& map) {
   draw_branches(out, root, "");
 }
 
-InkedText gpu_remarks(const GpuInventory& gpu, const PortInventory& port) {
+InkedText gpu_remarks(const NodeInventory& node, const GpuInventory& gpu) {
+  const PortInventory& port = node.ports.at(*gpu.port);
   std::vector<std::string> remarks;
+  std::vector<std::string> planes;
+  for (const PortIndex other : gpu.other_ports) {
+    planes.push_back(mapped_port_name(node.ports.at(other)));
+  }
+  if (!planes.empty()) {
+    remarks.push_back(fmt::format("also {}", fmt::join(planes, ", ")));
+  }
   if (port.state != PortState::active && port.state != PortState::unknown) {
     remarks.push_back(port.state == PortState::down ? "the port is down" : "the port is not active");
   }
@@ -109,7 +117,8 @@ InkedText gpu_remarks(const GpuInventory& gpu, const PortInventory& port) {
     remarks.emplace_back("no port on its socket or NUMA node");
   }
   for (const PciAddress& bridge : gpu.redirecting_bridges) {
-    remarks.push_back("ACS redirect on " + to_text(bridge));
+    remarks.push_back((port.data_direct_pci ? "ACS does not suit Data Direct on " : "ACS redirect on ") +
+                      to_text(bridge));
   }
   return {fmt::format("{}", fmt::join(remarks, "; ")), Ink::yellow};
 }
@@ -126,7 +135,7 @@ void write_gpu_rows(TerminalText& text, const NodeInventory& node) {
                     {port.device.empty() ? "-" : mapped_port_name(port)},
                     {port.pci ? to_text(*port.pci) : "-"},
                     {std::string(name_of(gpu.distance))},
-                    gpu_remarks(gpu, port)});
+                    gpu_remarks(node, gpu)});
   }
   text.grid({{"GPU"}, {"HCA"}, {"HCA PCI"}, {"distance"}, {"remarks"}}, std::move(rows));
 }

@@ -176,7 +176,9 @@ std::vector<RoundRunner::NodeEnds> RoundRunner::open_round(const Round& round, s
     }
     const std::size_t flow = samples.size();
     samples.push_back({.plan = plan, .round = rounds_run_, .started = cluster_.now()});
-    const auto pkeys = shared_pkey(record_.port_of(plan.sender.link), record_.port_of(plan.receiver.link));
+    const auto pkeys = shared_pkey(record_.port_of(plan.sender.link), record_.port_of(plan.receiver.link),
+                                   {job_pkey_index(record_.node_of(plan.sender.link).nccl_settings),
+                                    job_pkey_index(record_.node_of(plan.receiver.link).nccl_settings)});
     if (!pkeys) {
       samples.back().failure = {.stage = FlowStage::addressing, .cause = FailureCause::no_shared_pkey};
       continue;

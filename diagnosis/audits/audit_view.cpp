@@ -125,7 +125,7 @@ std::optional<LinkIndex> AuditView::link_of(NodeIndex node, const GpuInventory& 
 std::vector<std::string> AuditView::gpus_of(LinkIndex link) const {
   std::vector<std::string> addresses;
   for (const GpuInventory& gpu : record.node_of(link).gpus) {
-    if (gpu.port == record.links[link].port) {
+    if (gpu.is_served_by(record.links[link].port)) {
       addresses.push_back(to_text(gpu.pci));
     }
   }

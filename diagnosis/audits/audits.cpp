@@ -17,8 +17,10 @@ Audit audit_hosts(const RunRecord& record, const Baseline* baseline) {
   audit_cabling(view, audit);
   audit_pcie_hops(view, audit);
   audit_gpudirect(view, audit);
+  audit_gpu_coverage(view, audit);
   audit_gpu_affinity(view, lacks_device, audit);
   audit_nccl_settings(view, audit);
+  audit_partition_index(view, audit);
   audit_drift(view, audit);
   audit_coverage(view, audit);
   return audit;

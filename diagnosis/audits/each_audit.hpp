@@ -15,9 +15,11 @@ void audit_flaps(const AuditView& view, Audit& audit);
 void audit_cabling(const AuditView& view, Audit& audit);
 void audit_pcie_hops(const AuditView& view, Audit& audit);
 void audit_gpudirect(const AuditView& view, Audit& audit);
+void audit_gpu_coverage(const AuditView& view, Audit& audit);
 /// A node that lacks a device is left out: its far GPU is that same finding.
 void audit_gpu_affinity(const AuditView& view, const std::vector<bool>& lacks_device, Audit& audit);
 void audit_nccl_settings(const AuditView& view, Audit& audit);
+void audit_partition_index(const AuditView& view, Audit& audit);
 void audit_drift(const AuditView& view, Audit& audit);
 void audit_coverage(const AuditView& view, Audit& audit);
 

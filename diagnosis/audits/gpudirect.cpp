@@ -13,7 +13,7 @@ namespace {
 template <typename Test>
 const GpuInventory* served_gpu(const RunRecord& record, LinkIndex link, Test test) {
   for (const GpuInventory& gpu : record.node_of(link).gpus) {
-    if (gpu.port == record.links[link].port && test(gpu)) {
+    if (gpu.is_served_by(record.links[link].port) && test(gpu)) {
       return &gpu;
     }
   }
@@ -26,6 +26,18 @@ bool lacks_gpudirect(const GpuInventory& gpu) {
 
 bool is_redirected(const GpuInventory& gpu) {
   return gpu.acs == AcsState::redirect;
+}
+
+bool is_wrong_for_data_direct(const GpuInventory& gpu) {
+  return gpu.acs == AcsState::wrong_for_data_direct;
+}
+
+std::vector<std::string> offending_bridges(const GpuInventory& gpu) {
+  std::vector<std::string> bridges;
+  for (const PciAddress& bridge : gpu.redirecting_bridges) {
+    bridges.push_back(to_text(bridge));
+  }
+  return bridges;
 }
 
 void report_unavailable_gpudirect(const AuditView& view, Audit& audit) {
@@ -45,6 +57,10 @@ void report_unavailable_gpudirect(const AuditView& view, Audit& audit) {
   constexpr std::string_view next_step =
       "For dma-buf, use NVIDIA's open kernel module on Linux 5.12 or later; for peermem, load nvidia_peermem. Until "
       "then NCCL copies through host memory.";
+  constexpr std::string_view data_direct_next_step =
+      "Data Direct needs dma-buf: NVIDIA's open kernel module, CUDA 12.8, and the ACS settings that `rdma_topo check` "
+      "asks for. NCCL does not fall back to nvidia_peermem, so a job would fail; NCCL_IB_DATA_DIRECT=0 lets it take "
+      "the slower path through the CPU.";
   SymptomWording wording{
       FindingCode::gpudirect_unavailable,
       CauseClass::config,
@@ -69,6 +85,8 @@ void report_unavailable_gpudirect(const AuditView& view, Audit& audit) {
   };
   for (const LinkGroup& place : symptom_places(view, unavailable, judged, wording)) {
     wording.severity = std::ranges::any_of(place.links, should_work) ? Severity::fault : Severity::suspect;
+    wording.next_step = wording.wide_next_step =
+        record.port_of(place.links.front()).data_direct_pci ? data_direct_next_step : next_step;
     audit.blames.push_back(blame_symptom(view, place, wording));
   }
 }
@@ -91,11 +109,7 @@ void report_acs_redirect(const AuditView& view, Audit& audit) {
   }
   const auto describe = [&](LinkIndex link) {
     const GpuInventory& gpu = *served_gpu(record, link, is_redirected);
-    std::vector<std::string> bridges;
-    bridges.reserve(gpu.redirecting_bridges.size());
-    for (const PciAddress& bridge : gpu.redirecting_bridges) {
-      bridges.push_back(to_text(bridge));
-    }
+    const std::vector<std::string> bridges = offending_bridges(gpu);
     const std::string where = bridges.empty() ? "a bridge" : "bridge " + list_some(bridges);
     return LinkSymptom{
         fmt::format("reaches GPU {} by way of the CPU, because ACS on {} redirects it", to_text(gpu.pci), where),
@@ -109,6 +123,36 @@ void report_acs_redirect(const AuditView& view, Audit& audit) {
                  {FindingCode::acs_redirect, CauseClass::config, Severity::note, SymptomSite::gpu,
                   "reach their GPUs by way of the CPU, because of ACS redirect", next_step, next_step, describe},
                  audit);
+}
+
+void report_data_direct_acs(const AuditView& view, Audit& audit) {
+  const RunRecord& record = view.record;
+  std::vector<LinkIndex> wrong;
+  std::ranges::copy_if(view.up_links, std::back_inserter(wrong), [&](LinkIndex link) {
+    return !record.node_of(link).virtual_machine && served_gpu(record, link, is_wrong_for_data_direct) != nullptr;
+  });
+  const auto describe = [&](LinkIndex link) {
+    const GpuInventory& gpu = *served_gpu(record, link, is_wrong_for_data_direct);
+    const std::vector<std::string> bridges = offending_bridges(gpu);
+    return LinkSymptom{
+        fmt::format("reaches GPU {} over bridges whose ACS settings do not suit Data Direct", to_text(gpu.pci)),
+        {"ACS differs from the pattern that Data Direct needs at " + list_some(bridges)},
+        bridges.empty() ? to_text(gpu.pci) : bridges.front()};
+  };
+  constexpr std::string_view next_step =
+      "Run rdma-core's `rdma_topo check`, set the bits with `rdma_topo write-grub-acs`, and reboot. Data Direct needs "
+      "ACS on, so leave these bridges out of any script that clears it.";
+  report_symptom(
+      view, wrong, view.up_links,
+      {FindingCode::acs_redirect, CauseClass::config, Severity::note, SymptomSite::gpu,
+       "reach their GPUs over bridges whose ACS settings do not suit Data Direct", next_step, next_step, describe},
+      audit);
+}
+
+/// Grace is meant to run with its IOMMU translating, and Data Direct relies on it.
+bool needs_iommu(const NodeInventory& node) {
+  return std::ranges::any_of(node.gpus, &GpuInventory::on_c2c) ||
+         std::ranges::any_of(node.ports, [](const PortInventory& port) { return port.data_direct_pci.has_value(); });
 }
 
 void report_iommu(const AuditView& view, Audit& audit) {
@@ -126,7 +170,7 @@ void report_iommu(const AuditView& view, Audit& audit) {
     }
     if (inventory.iommu == IommuMode::unreadable) {
       iommu_gaps.add("unreadable", node);
-    } else if (inventory.iommu == IommuMode::translating) {
+    } else if (inventory.iommu == IommuMode::translating && !needs_iommu(inventory)) {
       translating.push_back(node);
     }
   }
@@ -143,34 +187,13 @@ void report_iommu(const AuditView& view, Audit& audit) {
   iommu_gaps.report(view, audit);
 }
 
-void report_untested_gpus(const AuditView& view, Audit& audit) {
-  const bool is_demanded = view.record.header.settings.memory == MemoryChoice::gpu;
-  GapFold gaps("GPU memory", is_demanded);
-  for (NodeIndex node = 0; node < view.nodes.size(); ++node) {
-    const NodeInventory& inventory = view.record.nodes[node];
-    if (is_demanded && view.nodes[node].discovered && inventory.gpus.empty()) {
-      gaps.add("no GPU was found", node);
-    }
-    for (const GpuInventory& gpu : inventory.gpus) {
-      if (gpu.access == GpuAccess::not_driven) {
-        gaps.add(gpu.access_reason.empty() ? std::string_view("the GPU was not driven") : gpu.access_reason, node);
-      } else if (gpu.access == GpuAccess::unavailable) {
-        gaps.add("GPUDirect is unavailable", node);
-      } else if (!view.link_of(node, gpu)) {
-        gaps.add("a GPU's nearest adapter is not among the rails", node);
-      }
-    }
-  }
-  gaps.report(view, audit);
-}
-
 }  // namespace
 
 void audit_gpudirect(const AuditView& view, Audit& audit) {
   report_unavailable_gpudirect(view, audit);
   report_acs_redirect(view, audit);
+  report_data_direct_acs(view, audit);
   report_iommu(view, audit);
-  report_untested_gpus(view, audit);
 }
 
 }  // namespace fabric_probe

@@ -26,11 +26,16 @@ bool has_gpu_at(const NodeInventory& node, const PciAddress& address) {
   return std::ranges::find(node.gpus, address, &GpuInventory::pci) != node.gpus.end();
 }
 
-/// Whatever its use: a port that was filtered out is not missing. Only a software device is known by its name.
+bool is_usable_port(const PortInventory& port) {
+  return port.use != PortUse::unusable;
+}
+
+/// A port that was filtered out is not missing, but one that no job can use is. Only a software device is known by its
+/// name.
 bool has_port_at(const NodeInventory& node, const std::optional<PciAddress>& pci, const std::string& device,
                  int number) {
   return std::ranges::any_of(node.ports, [&](const PortInventory& port) {
-    return port.number == number && (pci ? port.pci == pci : port.device == device);
+    return is_usable_port(port) && port.number == number && (pci ? port.pci == pci : port.device == device);
   });
 }
 
@@ -129,7 +134,9 @@ class MissingDeviceAudit {
       return parts;
     }
     for (const BaselineLink* approved : approved_links) {
-      const auto same_guid = [&](const PortInventory& port) { return port.guid != 0 && port.guid == approved->guid; };
+      const auto same_guid = [&](const PortInventory& port) {
+        return is_usable_port(port) && port.guid != 0 && port.guid == approved->guid;
+      };
       const bool is_gone = lacks_port && std::ranges::none_of(inventory.ports, same_guid) &&
                            !has_port_at(inventory, approved->pci, approved->device, approved->port);
       if (is_gone) {
@@ -155,7 +162,8 @@ class MissingDeviceAudit {
     const bool was_left_out = std::ranges::any_of(inventory.ports, [&](const PortInventory& own) {
       return own.use != PortUse::rail && own.pci == port.pci && own.number == port.number;
     });
-    if (inventory.ports.size() >= peer.ports.size() && (was_left_out || !port.pci || inventory.virtual_machine)) {
+    if (std::ranges::count_if(inventory.ports, is_usable_port) >= std::ranges::count_if(peer.ports, is_usable_port) &&
+        (was_left_out || !port.pci || inventory.virtual_machine)) {
       return;
     }
     parts.ports.push_back(fmt::format("rail {} ({} on {})", record_.links[example].position_rail,
@@ -257,6 +265,12 @@ Finding missing_device_finding(const AuditView& view, NodeIndex node, const Miss
       fmt::format("{} has {} and {}", inventory.host, count_of(view.nodes[node].links.size(), "rail port"),
                   count_of(inventory.gpus.size(), "GPU")),
       parts.expected_by};
+  for (const PortInventory& port : inventory.ports) {
+    if (!parts.ports.empty() && !is_usable_port(port) && port.state == PortState::active &&
+        finding.evidence.size() < 6) {
+      finding.evidence.push_back(fmt::format("{} is excluded: {}", port_label(port), port.use_reason));
+    }
+  }
   finding.next_step =
       "Look for the device in lspci. If it is listed, see in dmesg why its driver did not take it, or whether the "
       "container was given it. If not, power-cycle the node, then reseat or replace the card.";

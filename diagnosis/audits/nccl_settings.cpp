@@ -150,7 +150,7 @@ class HcaSelectionAudit {
     const HcaSelection& selection = *selection_of_[node];
     bool selects_any = false;
     for (const PortInventory& port : inventory.ports) {
-      if (!selection.selects(port)) {
+      if (!selection.selects(port) || port.use == PortUse::unusable) {
         continue;
       }
       selects_any = true;

@@ -11,8 +11,15 @@
 namespace fabric_probe {
 namespace {
 
-enum class HopTrouble { downgraded, downgraded_at_rest, downgraded_harmlessly, corrected_errors, uncorrected_errors };
-constexpr std::size_t hop_trouble_count = 5;
+enum class HopTrouble {
+  downgraded,
+  downgraded_at_rest,
+  downgraded_harmlessly,
+  few_corrected_errors,
+  corrected_errors,
+  uncorrected_errors
+};
+constexpr std::size_t hop_trouble_count = 6;
 
 /// A hop with what the run saw of it.
 struct SeenHop {
@@ -70,9 +77,9 @@ LinkSymptom describe_hop(HopTrouble trouble, const SeenHop& seen) {
       seen.gpu != nullptr ? fmt::format("serves GPU {}, whose PCIe hop {}", to_text(seen.gpu->pci), hop_name(hop))
                           : fmt::format("is behind PCIe hop {}, which", hop_name(hop));
   LinkSymptom symptom{.part = to_text(hop.lower)};
-  if (trouble >= HopTrouble::corrected_errors) {
+  if (trouble >= HopTrouble::few_corrected_errors) {
     const AerCounts& errors = *seen.new_errors;
-    const bool corrected = trouble == HopTrouble::corrected_errors;
+    const bool corrected = trouble != HopTrouble::uncorrected_errors;
     symptom.statement = fmt::format("{} logged {} during the run", subject,
                                     corrected ? count_of(errors.correctable, "corrected error")
                                               : count_of(errors.nonfatal + errors.fatal, "uncorrected error"));
@@ -93,6 +100,16 @@ LinkSymptom describe_hop(HopTrouble trouble, const SeenHop& seen) {
 }
 
 SymptomWording hop_wording(HopTrouble trouble, SymptomSite site) {
+  if (trouble == HopTrouble::few_corrected_errors) {
+    constexpr std::string_view next_step = "Nothing: healthy PCIe links correct a few errors a minute.";
+    return {FindingCode::pcie_errors,
+            CauseClass::hardware,
+            Severity::note,
+            site,
+            "have a few corrected PCIe errors on their path",
+            next_step,
+            next_step};
+  }
   if (trouble >= HopTrouble::corrected_errors) {
     return {FindingCode::pcie_errors,
             CauseClass::hardware,
@@ -153,7 +170,7 @@ class PcieAudit {
       for (const PcieHop& hop : record_.port_of(link).pcie_path) {
         adapter_hops_.push_back(hop.lower);
         judge_hop(node, link, see_hop(audited, hop, nullptr), audit);
-        note_slow_slot(node, record_.port_of(link), hop);
+        note_slow_slot(node, record_.links[link].port, hop);
       }
     }
     for (const GpuInventory& gpu : inventory.gpus) {
@@ -176,7 +193,17 @@ class PcieAudit {
     }
   }
 
+  /// A GPU on NVLink-C2C may have a PCIe link of one lane, which only manages it.
+  bool is_only_for_management(NodeIndex node, const SeenHop& seen) const {
+    const GpuInventory* gpu = seen.gpu;
+    return gpu != nullptr && gpu->on_c2c &&
+           (!gpu->port || !carries_gpu_flows(*seen.hop, *gpu, record_.nodes[node].ports[*gpu->port]));
+  }
+
   std::optional<HopTrouble> speed_trouble(NodeIndex node, const SeenHop& seen) {
+    if (is_only_for_management(node, seen)) {
+      return std::nullopt;
+    }
     const auto capable = capable_link(*seen.hop);
     const auto link = seen.link();
     if (record_.nodes[node].virtual_machine) {
@@ -205,10 +232,13 @@ class PcieAudit {
     if (seen.new_errors->nonfatal + seen.new_errors->fatal > 0) {
       return HopTrouble::uncorrected_errors;
     }
-    if (static_cast<double>(seen.new_errors->correctable) >= record_.header.thresholds.pcie_correctable_errors) {
+    // A few errors in a run of seconds are no rate, so a short run is allowed a whole minute's worth.
+    const double minutes = record_.end ? std::max(record_.end->elapsed.count() / 60, 1.0) : 1;
+    if (static_cast<double>(seen.new_errors->correctable) >=
+        record_.header.thresholds.pcie_correctable_errors * minutes) {
       return HopTrouble::corrected_errors;
     }
-    return std::nullopt;
+    return seen.new_errors->correctable > 0 ? std::optional(HopTrouble::few_corrected_errors) : std::nullopt;
   }
 
   /// A GPU uses all the PCIe rate that it gets; ports need only their own.
@@ -227,13 +257,15 @@ class PcieAudit {
     return needed > pcie_payload_rate(link);
   }
 
-  void note_slow_slot(NodeIndex node, const PortInventory& port, const PcieHop& hop) {
+  void note_slow_slot(NodeIndex node, PortIndex index, const PcieHop& hop) {
+    const PortInventory& port = record_.nodes[node].ports[index];
     if (record_.nodes[node].virtual_machine || !hop.lower_max || !hop.upper_max ||
         !is_below(*hop.upper_max, *hop.lower_max)) {
       return;
     }
     const Gbps carried = pcie_payload_rate(*capable_link(hop));
-    if (const auto wire = wire_ceiling(port); wire && carried < *wire) {
+    if (const auto wire = wire_ceiling(port);
+        wire && carried < *wire && !needs_gpu_to_fill_cable(record_.nodes[node], index)) {
       note_node(slow_slots_[fmt::format("a {} device sits in a {} slot, which holds its port to {}",
                                         to_text(*hop.lower_max), to_text(*hop.upper_max), to_text(carried))],
                 node);

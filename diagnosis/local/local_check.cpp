@@ -84,7 +84,7 @@ LinkResult link_at_rest(const RunRecord& record, LinkIndex link, std::optional<d
     row.switch_port = to_text(*far_end);
   }
   for (const GpuInventory& gpu : node.gpus) {
-    if (gpu.port == record.links[link].port) {
+    if (gpu.is_served_by(record.links[link].port)) {
       row.gpus.push_back({.pci = gpu.pci});
     }
   }

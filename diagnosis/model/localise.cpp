@@ -225,6 +225,10 @@ class Localiser {
            std::ranges::none_of(evidence_.samples_at(end), is_commonplace);
   }
 
+  bool is_shown_elsewhere(EndIndex end) const {
+    return !symptom_.shown_elsewhere.empty() && symptom_.shown_elsewhere[end];
+  }
+
   /// An end whose every flow had a bad partner, or collided, is neither bad nor known to be good.
   void clear_ends(RetestPlanner& planner) {
     constexpr std::size_t most_retests = 4;
@@ -236,7 +240,8 @@ class Localiser {
         if (covered[end].at(slot) || covered[graph_.link_of(end)].at(slot)) {
           continue;
         }
-        const bool lacks_rate = !symptom_.capacity.empty() && !evidence_.state(end, direction_of(role)).is_judged();
+        const bool lacks_rate = !symptom_.capacity.empty() && !is_shown_elsewhere(end) &&
+                                !evidence_.state(end, direction_of(role)).is_judged();
         const bool in_doubt = !lacks_rate && is_in_doubt(end, role);
         if (in_doubt && !evidence_.state(end, direction_of(role)).last_good) {
           uncleared.insert(end);

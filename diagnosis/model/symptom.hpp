@@ -90,6 +90,8 @@ struct Symptom {
   bool lies_in_gpus = false;     // the same routes work from host memory
   /// For rates, by end and then FlowRole: the logarithm of what it should reach. A slower partner hides the rest.
   std::vector<std::array<double, 2>> capacity;
+  /// For rates, by end: other flows than these are meant to show its rate, so it needs no sample here.
+  std::vector<bool> shown_elsewhere;
 
   const Tolerance& tolerance(bool of_gpus) const { return of_gpus ? gpus : links; }
 

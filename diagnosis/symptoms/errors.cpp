@@ -11,14 +11,37 @@ std::uint64_t risen(const std::optional<CounterSet>& changes, CounterKind kind, 
   return changes && !changes->empty() ? counter_total(*changes, kind, side) : 0;
 }
 
+/// Absent where the sender's counters do not say.
+std::optional<std::uint64_t> naks_received(const FlowSample& flow) {
+  const auto is_unknown = [](const CounterValue& value) {
+    return value.absent && value.counter->kind == CounterKind::sequence_error &&
+           value.counter->side == CounterSide::sender;
+  };
+  return flow.sender_counters && std::ranges::none_of(*flow.sender_counters, is_unknown)
+             ? std::optional(risen(flow.sender_counters, CounterKind::sequence_error, CounterSide::sender))
+             : std::nullopt;
+}
+
+std::uint64_t gaps_seen(const FlowSample& flow) {
+  return risen(flow.receiver_counters, CounterKind::sequence_error, CounterSide::receiver);
+}
+
+/// Whether receivers count gaps that no sender is asked to fill, as they may under adaptive routing.
+bool reorders_packets(const RunRecord& record) {
+  return std::ranges::any_of(record.flows,
+                             [](const FlowSample& flow) { return gaps_seen(flow) > 0 && naks_received(flow) == 0U; });
+}
+
 /// Time-outs are left out: a lossy link causes them in the opposite flows too, and so does a stalled host.
-std::uint64_t lost_packets(const RunRecord& record, const FlowSample& flow) {
-  const std::uint64_t gaps =
-      std::max(risen(flow.sender_counters, CounterKind::sequence_error, CounterSide::sender),
-               risen(flow.receiver_counters, CounterKind::sequence_error, CounterSide::receiver));
+std::uint64_t lost_packets(const RunRecord& record, const FlowSample& flow, bool reorders) {
+  const DriverFamily family = record.port_of(flow.plan.sender.link).family;
+  const std::uint64_t naks = risen(flow.sender_counters, CounterKind::sequence_error, CounterSide::sender);
+  // mlx5 takes packets out of order, so its receiver's count stands in only where the sender has none.
+  const bool needs_naks = family == DriverFamily::mlx5 && (reorders || naks_received(flow));
+  const std::uint64_t gaps = needs_naks ? naks : std::max(naks, gaps_seen(flow));
   const std::uint64_t resends = risen(flow.sender_counters, CounterKind::retransmit, CounterSide::sender);
   // Resends are all that irdma counts.
-  return resends > gaps && record.port_of(flow.plan.sender.link).family == DriverFamily::irdma ? resends : gaps;
+  return resends > gaps && family == DriverFamily::irdma ? resends : gaps;
 }
 
 /// The step at which a flow stopped. Absent where the failure says nothing about any link.
@@ -60,6 +83,7 @@ Symptom loss_symptom(const Inquiry& inquiry) {
                   .gpus = {least, least},
                   .route_tolerance = least,
                   .least_events = inquiry.limits.loss_events};
+  const bool reorders = reorders_packets(inquiry.record);
   for (FlowIndex index = 0; index < inquiry.record.flows.size(); ++index) {
     const FlowSample& flow = inquiry.flow(index);
     const bool is_too_large_for_the_route = flow.failure && flow.failure->largest_working_bytes;
@@ -67,7 +91,7 @@ Symptom loss_symptom(const Inquiry& inquiry) {
       continue;
     }
     const std::uint64_t damaged = risen(flow.receiver_counters, CounterKind::physical_error, CounterSide::receiver);
-    const std::uint64_t errors = std::max(damaged, lost_packets(inquiry.record, flow));
+    const std::uint64_t errors = std::max(damaged, lost_packets(inquiry.record, flow, reorders));
     const std::uint64_t packets = std::max(flow.measured.packets, errors);
     if (auto sample = inquiry.sample_of(index); sample && packets > 0) {
       sample->route = {{flow.plan.sender.link, flow.plan.receiver.link}};  // no GPU drops a packet

@@ -19,10 +19,19 @@ constexpr double slowing_loss_per_packet = 2e-5;
 
 class RateMeter {
  public:
-  RateMeter(Inquiry& inquiry, std::span<const FlowCause> earlier)
-      : inquiry_(inquiry), graph_(inquiry.graph), limits_(inquiry.limits), ceilings_(graph_.link_count()) {
+  RateMeter(Inquiry& inquiry, std::span<const FlowCause> earlier, RateFlows flows)
+      : inquiry_(inquiry),
+        graph_(inquiry.graph),
+        limits_(inquiry.limits),
+        flows_(flows),
+        ceilings_(graph_.link_count()) {
     rates_.peers_of.resize(graph_.end_count());
     rates_.symptom.capacity.resize(graph_.end_count());
+    for (EndIndex end = 0; end < graph_.end_count(); ++end) {
+      rates_.symptom.shown_elsewhere.push_back(flows == RateFlows::usual
+                                                   ? inquiry.layout.is_cable_gpu(graph_.endpoint(end))
+                                                   : graph_.is_gpu(end) || !inquiry.layout.cable_gpu[end]);
+    }
     collect_samples(earlier);
   }
 
@@ -116,11 +125,18 @@ class RateMeter {
     std::array meters{ScatterMeter(graph_.end_count()), ScatterMeter(graph_.end_count())};
     for (FlowIndex index = 0; index < is_slowed.size(); ++index) {
       const FlowSample& flow = inquiry_.flow(index);
-      if (const auto sample =
-              has_rate(flow) && is_comparable(flow) && !is_slowed[index] ? inquiry_.sample_of(index) : std::nullopt) {
+      const bool fills_cables =
+          inquiry_.layout.is_cable_gpu(flow.plan.sender) && inquiry_.layout.is_cable_gpu(flow.plan.receiver);
+      if (auto sample = has_rate(flow) && is_comparable(flow) && !is_slowed[index] &&
+                                fills_cables == (flows_ == RateFlows::cable_gpus)
+                            ? inquiry_.sample_of(index)
+                            : std::nullopt) {
+        if (fills_cables) {
+          sample->route.ends = {flow.plan.sender.link, flow.plan.receiver.link};
+        }
         add_sample(inquiry_, *sample, symptom);
         if (!sample->isolated && !sample->one_route && sample->contention != Contention::observed) {
-          meters.at(flow.plan.uses_gpu() ? 1 : 0).add(sample->route, std::log(rate_in(*sample)));
+          meters.at(flow.plan.uses_gpu() && !fills_cables ? 1 : 0).add(sample->route, std::log(rate_in(*sample)));
         }
       }
     }
@@ -162,14 +178,14 @@ class RateMeter {
         const GpuInventory& own = record.node_of(link).gpus[*gpu];
         join(gpus, std::tuple(std::string_view(own.model), own.distance, rates_.peers_of[link]), end);
       } else {
-        const auto ceiling = host_ceiling(record.node_of(link), port);
+        const auto ceiling = link_ceiling(inquiry_, link, flows_);
         ceilings_[link] = ceiling.value_or(Gbps{});
         join(links, std::tuple(std::string_view(port.model), port.link_layer, wire_ceiling(port), ceiling), end);
       }
     }
     for (const auto& [key, index] : links) {
       const PortInventory& port = record.port_of(rates_.peers[index].ends.front());
-      if (links.size() > 1) {
+      if (links.size() > 1 && flows_ == RateFlows::usual) {
         graph_.add_group({PartKind::peers,
                           fmt::format("every {} port at {}", port.model, to_text(port.rate.value_or(Gbps{}))),
                           rates_.peers[index].ends});
@@ -218,7 +234,10 @@ class RateMeter {
     constexpr double good_sigmas = 2.5;
     const bool of_gpus = graph_.is_gpu(peers.ends.front());
     const double least_shortfall = of_gpus ? limits_.gpu_slow_share : limits_.slow_share;
-    const auto approved = typical_approved_rate(inquiry_, peers.ends);
+    auto approved = typical_approved_rate(inquiry_, peers.ends);
+    if (approved && !of_gpus && is_beyond_reach(inquiry_, peers.ends.front(), flows_, *approved)) {
+      approved = std::min(*approved, ceilings_[peers.ends.front()]);
+    }
     std::vector<double> rates;
     std::map<SetIndex, std::vector<double>> rates_by_leaf;
     for (const EndIndex end : peers.ends) {
@@ -240,7 +259,7 @@ class RateMeter {
       std::ranges::transform(rates, std::back_inserter(population.harms),
                              [&](double rate) { return std::log(peers.expected.value / rate); });
       const auto yardstick =
-          of_gpus ? gpu_yardstick(inquiry_, peers.ends, their_links) : link_yardstick(inquiry_, peers.ends);
+          of_gpus ? gpu_yardstick(inquiry_, peers.ends, their_links) : link_yardstick(inquiry_, peers.ends, flows_);
       // Scaled so that a rate at the pass mark is at the tolerance.
       if (yardstick && yardstick->pass_mark() > peers.expected * (1 - least_shortfall / 2)) {
         peers.expected = yardstick->pass_mark() * (1 / (1 - least_shortfall));
@@ -272,6 +291,7 @@ class RateMeter {
   Inquiry& inquiry_;
   PartGraph& graph_;
   const Thresholds& limits_;
+  RateFlows flows_;
   Rates rates_;
   IndexLists samples_at_;       // by end; a link's leave out its GPUs'
   std::vector<Gbps> ceilings_;  // by link; 0 where unknown
@@ -307,8 +327,8 @@ std::optional<double> Rates::least_found(double least_harm, bool of_gpus) const 
                 : std::nullopt;
 }
 
-Rates rate_symptom(Inquiry& inquiry, std::span<const FlowCause> earlier) {
-  return RateMeter(inquiry, earlier).run();
+Rates rate_symptom(Inquiry& inquiry, std::span<const FlowCause> earlier, RateFlows flows) {
+  return RateMeter(inquiry, earlier, flows).run();
 }
 
 }  // namespace fabric_probe

@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "diagnosis/symptoms/gpu_cables.hpp"
 #include "diagnosis/symptoms/spread.hpp"
 #include "diagnosis/symptoms/symptoms.hpp"
 #include "support/statistics.hpp"
@@ -62,7 +63,9 @@ Symptom loopback_symptom(const Inquiry& inquiry) {
   const bool is_virtual = std::ranges::any_of(record.nodes, &NodeInventory::virtual_machine);
   Symptom symptom =
       compare_with_peers(inquiry, is_virtual ? inquiry.limits.vm_path_slow_share : inquiry.limits.path_slow_share,
-                         [](const FlowSample& flow) { return flow.plan.sender.link == flow.plan.receiver.link; });
+                         [](const FlowSample& flow) {
+                           return flow.plan.sender.link == flow.plan.receiver.link && !is_gpu_trial(flow.plan);
+                         });
   // A GPU beside its adapter must also reach a share of what host memory does.
   std::map<LinkIndex, double> host_rates;
   for (Sample& sample : symptom.samples) {

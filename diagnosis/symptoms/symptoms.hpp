@@ -39,8 +39,14 @@ struct Rates {
   /// The least share of its rate that a typical end must lose to be found, even if it was among the faster ones.
   std::optional<double> least_found(double least_harm, bool of_gpus) const;
 };
-/// Leaves out the flows that `earlier` causes have slowed by resends. Adds the groups of peers to the inquiry's graph.
-Rates rate_symptom(Inquiry& inquiry, std::span<const FlowCause> earlier);
+
+/// `cable_gpus`: the flows between GPUs that stand in for host memory (see `Layout::cable_gpu`), taken as flows between
+/// their links. `usual`: all others.
+enum class RateFlows { usual, cable_gpus };
+
+/// Leaves out the flows that `earlier` causes have slowed by resends. For the usual flows, adds the groups of peers to
+/// the inquiry's graph.
+Rates rate_symptom(Inquiry& inquiry, std::span<const FlowCause> earlier, RateFlows flows = RateFlows::usual);
 
 /// Flows that turn round inside one adapter, where a link has no partner. Harm is as for rates.
 Symptom loopback_symptom(const Inquiry& inquiry);

@@ -61,13 +61,26 @@ std::optional<Gbps> typical_approved_rate(const Inquiry& inquiry, std::span<cons
   return inquiry.graph.is_gpu(peers.front()) ? of_model.model_gpu_throughput : of_model.model_throughput;
 }
 
-std::optional<Yardstick> link_yardstick(const Inquiry& inquiry, std::span<const EndIndex> links) {
+std::optional<Gbps> link_ceiling(const Inquiry& inquiry, LinkIndex link, RateFlows flows) {
+  const NodeInventory& node = inquiry.record.node_of(link);
+  const PortInventory& port = inquiry.record.port_of(link);
+  const auto gpu = flows == RateFlows::cable_gpus ? inquiry.layout.cable_gpu[link] : std::nullopt;
+  return gpu ? gpu_ceiling_above_host(node, port, node.gpus[*gpu]) : host_ceiling(node, port);
+}
+
+bool is_beyond_reach(const Inquiry& inquiry, LinkIndex link, RateFlows flows, Gbps rate) {
+  const NodeInventory& node = inquiry.record.node_of(link);
+  return flows == RateFlows::usual && needs_gpu_to_fill_cable(node, inquiry.record.links[link].port) &&
+         (node.virtual_machine || rate > link_ceiling(inquiry, link, flows));
+}
+
+std::optional<Yardstick> link_yardstick(const Inquiry& inquiry, std::span<const EndIndex> links, RateFlows flows) {
   const NodeInventory& node = inquiry.record.node_of(links.front());
   const PortInventory& port = inquiry.record.port_of(links.front());
   const Thresholds& limits = inquiry.limits;
   const auto wire = wire_ceiling(port);
   std::vector<Yardstick> yardsticks;
-  if (const auto ceiling = host_ceiling(node, port);
+  if (const auto ceiling = link_ceiling(inquiry, links.front(), flows);
       ceiling && settings_can_fill_a_link(inquiry.record.header.settings)) {
     yardsticks.push_back({{*ceiling, ceiling == wire ? RateBasis::wire_ceiling : RateBasis::pcie_ceiling},
                           1 - (node.virtual_machine ? limits.vm_ceiling_share : limits.ceiling_share)});
@@ -75,10 +88,11 @@ std::optional<Yardstick> link_yardstick(const Inquiry& inquiry, std::span<const 
   if (trained_low(inquiry, links.front())) {
     return strictest(yardsticks);
   }
-  if (const auto approved = typical_approved_rate(inquiry, links)) {
+  if (const auto approved = typical_approved_rate(inquiry, links);
+      approved && !is_beyond_reach(inquiry, links.front(), flows, *approved)) {
     yardsticks.push_back({{*approved, RateBasis::baseline}, limits.slow_share});
   }
-  if (limits.expected_rate) {
+  if (limits.expected_rate && !is_beyond_reach(inquiry, links.front(), flows, *limits.expected_rate)) {
     // Users give the line rate as often as a measured one, and no healthy link carries payload at its line rate.
     const double payload_share = wire && *limits.expected_rate > *wire ? *wire / *port.rate : 1;
     yardsticks.push_back(

@@ -181,11 +181,14 @@ std::optional<Seconds> Fabric::down_during(PortId id, Seconds from, Seconds to) 
 
 PcieLink Fabric::device_link(PortId id) const {
   const double gbps = ports_[id].adapter_rate.value;
-  return {gbps > 400 ? 64.0 : gbps > 200 ? 32.0 : 16.0, 16};
+  return {gbps > 400 || scenario_.machine != MachineType::h100 ? 64.0 : gbps > 200 ? 32.0 : 16.0, 16};
 }
 
 PcieLink Fabric::slot_link(PortId id, Hop hop) const {
   const double speed = ports_[hop == Hop::uplink ? pcie_switch_of(id) : id].hops[static_cast<int>(hop)].slot_speed;
+  if (speed == 0 && hop == Hop::uplink && scenario_.machine != MachineType::h100) {
+    return {32, 16};  // their adapters and GPUs are Gen6, and their CPUs Gen5
+  }
   return speed > 0 ? PcieLink{speed, 16} : device_link(id);
 }
 

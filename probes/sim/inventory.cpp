@@ -29,9 +29,10 @@ constexpr auto adapter_models = std::to_array<AdapterModel>({
 
 constexpr PcieLink made_up_link{2.5, 1};
 constexpr double copy_efficiency = 0.95;
+constexpr Gbps c2c_copy_rate{1600};
 
-// Each position has 12 buses: its root port, the switch's two levels, then the GPU and the adapter.
-enum BusOffset { root_bus, upstream_bus, downstream_bus, gpu_bus, adapter_bus };
+// Each position has 12 buses: its root port, the switch's two levels, the GPU and the adapter, then what Grace adds.
+enum BusOffset { root_bus, upstream_bus, downstream_bus, gpu_bus, adapter_bus, management_bus, data_direct_bus };
 
 PciAddress address_at(int position, BusOffset offset, int device = 0) {
   return {.bus = static_cast<std::uint8_t>(0x10 + 12 * position + offset), .device = static_cast<std::uint8_t>(device)};
@@ -57,7 +58,8 @@ std::vector<PcieHop> path_from(const Fabric& fabric, PortId id, Hop device) {
     return PcieHop{pci_of(fabric, id, hop), bridge_above(fabric, id, hop), current, fabric.device_link(id),
                    fabric.slot_link(id, hop)};
   };
-  return {describe(device), describe(Hop::uplink)};
+  const auto to_grace = device == Hop::gpu ? management_hop(fabric, id) : std::nullopt;
+  return {describe(device), to_grace.value_or(describe(Hop::uplink))};
 }
 
 std::string subnet_of(const Fabric& fabric, PortId id) {
@@ -96,6 +98,14 @@ PortInventory rail_port(const Fabric& fabric, PortId id) {
   port.pci = pci_of(fabric, id, Hop::adapter);
   port.numa_node = fabric.socket_of(position);
   port.pcie_path = path_from(fabric, id, Hop::adapter);
+  if (fabric.scenario().machine == MachineType::gb300) {
+    port.data_direct_pci = address_at(position, data_direct_bus);
+  }
+  if (const auto to_grace = management_hop(fabric, id)) {
+    const PcieLink link = fabric.device_link(id);
+    port.data_direct_path = {{*port.data_direct_pci, address_at(position, management_bus, 1), link, link, link},
+                             *to_grace};
+  }
   if (!truth.down) {
     port.lid = lid_of(fabric, id);
     port.subnet = subnet_of(fabric, id);
@@ -129,6 +139,13 @@ void describe_access(GpuInventory& gpu, const Fabric& fabric, PortId id, MemoryC
   if (!fabric.host(fabric.node_of(id)).gpudirect) {
     gpu.access = GpuAccess::unavailable;
     gpu.access_reason = "dma-buf: the GPU driver cannot export it; peermem: nvidia_peermem is not loaded";
+    if (gpu.on_c2c) {
+      gpu.access_reason = "dma-buf: the GPU driver cannot export it; peermem is no substitute under Data Direct";
+    }
+  }
+  if (gpu.on_c2c) {  // a copy takes NVLink-C2C, which no fault of the simulator touches
+    gpu.copy_to_gpu = gpu.copy_from_gpu = c2c_copy_rate;
+    return;
   }
   const Gbps slot = pcie_payload_rate(fabric.trained_link(id, Hop::gpu)) * fabric.port(id).gpu_slot_share;
   const Gbps copy = std::min(slot, pcie_payload_rate(fabric.trained_link(id, Hop::uplink))) * copy_efficiency;
@@ -142,11 +159,14 @@ void describe_access(GpuInventory& gpu, const Fabric& fabric, PortId id, MemoryC
 GpuInventory gpu_beside(const Fabric& fabric, PortId id, const std::vector<int>& positions, MemoryChoice memory) {
   const int position = fabric.position_of(id);
   const double speed = fabric.device_link(id).gigatransfers_per_s;
+  const bool on_grace = fabric.scenario().machine == MachineType::gb300;
   GpuInventory gpu{.pci = pci_of(fabric, id, Hop::gpu),
-                   .model = speed > 32   ? "10de:3182"
+                   .model = on_grace     ? "10de:31c2"
+                            : speed > 32 ? "10de:3182"
                             : speed > 16 ? "10de:2330"
                                          : "10de:20b2",
                    .numa_node = fabric.socket_of(position),
+                   .on_c2c = on_grace,
                    .pcie_path = path_from(fabric, id, Hop::gpu)};
   const auto nearest = std::ranges::min_element(
       positions, {}, [&](int other) { return std::pair{fabric.distance(position, other), other != position}; });
@@ -155,8 +175,9 @@ GpuInventory gpu_beside(const Fabric& fabric, PortId id, const std::vector<int>&
     gpu.distance = fabric.distance(position, *nearest);
   }
   if (fabric.scenario().root && !fabric.scenario().virtual_machines) {
-    gpu.acs = fabric.port(id).acs_redirect ? AcsState::redirect : AcsState::direct;
-    if (gpu.acs == AcsState::redirect) {
+    gpu.acs = AcsState::direct;
+    if (fabric.port(id).acs_redirect) {
+      gpu.acs = on_grace ? AcsState::wrong_for_data_direct : AcsState::redirect;
       gpu.redirecting_bridges = {bridge_above(fabric, id, Hop::adapter)};
     }
   }
@@ -169,7 +190,9 @@ std::vector<SharedLimit> shared_uplinks(const Fabric& fabric, int node, const st
   for (std::size_t index = 1; index < positions.size(); ++index) {
     const PortId first = fabric.id_of(node, positions[index - 1]);
     const PortId second = fabric.id_of(node, positions[index]);
-    const Gbps capacity = pcie_payload_rate(fabric.device_link(first));
+    const bool is_gen5_cpu = fabric.scenario().machine != MachineType::h100;
+    const Gbps capacity =
+        pcie_payload_rate(is_gen5_cpu ? fabric.slot_link(first, Hop::uplink) : fabric.device_link(first));
     if (fabric.pcie_switch_of(second) == first && fabric.port(first).rate + fabric.port(second).rate > capacity) {
       limits.push_back({"PCIe link above " + to_text(pci_of(fabric, first, Hop::uplink)),
                         capacity,
@@ -200,7 +223,9 @@ NodeInventory inventory_of(const Fabric& fabric, int node, const ProbeSettings& 
                           .boot_id = boot_id_of(node),
                           .gpu_driver_version = scenario.gpus ? "570.86.15" : "",
                           .virtual_machine = scenario.virtual_machines,
-                          .iommu = scenario.virtual_machines ? IommuMode::off : IommuMode::passthrough,
+                          .iommu = scenario.virtual_machines                ? IommuMode::off
+                                   : scenario.machine == MachineType::gb300 ? IommuMode::translating
+                                                                            : IommuMode::passthrough,
                           .nccl_settings = host.nccl_settings,
                           .memlock_limit_bytes = host.memlock_limit_bytes,
                           .buffers_shrunk = buffers_shrunk(fabric, node)};
@@ -275,6 +300,16 @@ PciAddress pci_of(const Fabric& fabric, PortId id, Hop hop) {
     return address_at(fabric.position_of(fabric.pcie_switch_of(id)), upstream_bus);
   }
   return address_at(fabric.position_of(id), hop == Hop::gpu ? gpu_bus : adapter_bus);
+}
+
+std::optional<PcieHop> management_hop(const Fabric& fabric, PortId id) {
+  if (fabric.scenario().machine != MachineType::gb300 || fabric.scenario().virtual_machines) {
+    return std::nullopt;
+  }
+  constexpr PcieLink one_lane{16, 1};
+  const int position = fabric.position_of(id);
+  return PcieHop{address_at(position, management_bus), address_at(position, root_bus, 2), one_lane,
+                 fabric.device_link(id), PcieLink{32, 16}};
 }
 
 bool buffers_shrunk(const Fabric& fabric, int node) {

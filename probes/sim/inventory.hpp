@@ -18,6 +18,8 @@ std::uint32_t lid_of(const Fabric& fabric, PortId id);
 std::string boot_id_of(int node);
 /// The lower end of the hop.
 PciAddress pci_of(const Fabric& fabric, PortId id, Hop hop);
+/// On Grace, the link from the switch that holds a GPU and its Data Direct function up to the CPU.
+std::optional<PcieHop> management_hop(const Fabric& fabric, PortId id);
 bool buffers_shrunk(const Fabric& fabric, int node);
 
 FabricMap map_of(const Fabric& fabric);

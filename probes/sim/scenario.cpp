@@ -123,7 +123,8 @@ void read_routers(const Fields& fields, Scenario& scenario) {
 
 Scenario read_cluster(const Fields& fields) {
   fields.allow_only(
-      "description nodes rails link_gbps nodes_per_leaf uplinks_per_leaf noise seed network storage_ports gpus root vm "
+      "description machine nodes rails link_gbps nodes_per_leaf uplinks_per_leaf noise seed network storage_ports gpus "
+      "root vm "
       "heavy_tail fabric_map adaptive_routing isolated_rails subnet_per_rail shared_pcie_uplink leaves_per_rail "
       "scattered cables_per_spine leaves_per_pod uplinks_per_spine silent_routers unnumbered port_names "
       "answer_from_exit hash_queue_pair spraying "
@@ -132,6 +133,10 @@ Scenario read_cluster(const Fields& fields) {
       "a scenario");
   fields.text("description");
   Scenario scenario;
+  scenario.machine = *enum_named<MachineType>(word_field(fields, "machine", "h100 b300 gb300").value_or("h100"));
+  if (scenario.machine != MachineType::h100) {
+    scenario.link_rate = {800};
+  }
   scenario.nodes = count_field(fields, "nodes", 1, most_nodes, scenario.nodes);
   scenario.rails = count_field(fields, "rails", 1, most_rails, scenario.rails);
   if (scenario.nodes * scenario.rails > most_links) {

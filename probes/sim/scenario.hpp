@@ -83,7 +83,14 @@ struct Routers {
   bool spray = false;  // every packet takes its own route, a trace's too
 };
 
+/// How a node is built. docs/simulator.md describes each.
+enum class MachineType { h100, b300, gb300 };
+constexpr auto spellings(MachineType) {
+  return std::array{"h100", "b300", "gb300"};
+}
+
 struct Scenario {
+  MachineType machine = MachineType::h100;
   int nodes = 48;
   int rails = 8;
   Gbps link_rate{400};

@@ -148,6 +148,9 @@ void SimulatedNode::sample_hops(int position, std::vector<HopSample>& hops) cons
   if (fabric_.scenario().gpus) {
     sample(Hop::gpu, gpu_used_[position]);
   }
+  if (const auto hop = management_hop(fabric_, id)) {
+    hops.push_back({hop->lower, std::nullopt, AerCounts{}});
+  }
   if (fabric_.pcie_switch_of(id) == id && !fabric_.scenario().virtual_machines) {
     sample(Hop::uplink, std::ranges::any_of(adapters_, [&](const Adapter& adapter) {
              return adapter.carried_host_flow && fabric_.pcie_switch_of(adapter.id) == id;

@@ -140,8 +140,11 @@ Traffic::Demand Traffic::demand(const Flow& flow) const {
   const Gbps rate =
       std::min({sent, drained, paired, cable(flow.receiver.port, receiver, receiver.rx, receiver.receiving)});
   // Only a slower port or PCIe link pushes back; the "slow" kinds leave counters clean.
+  const bool bypasses_uplink = flow.receiver.gpu && fabric_.scenario().machine != MachineType::h100;
   const Gbps taken =
-      std::min(receiver.rate * payload, host_side_rate({flow.receiver.port}, FlowRole::receiver, unlimited));
+      std::min(receiver.rate * payload, bypasses_uplink
+                                            ? pcie_payload_rate(fabric_.trained_link(flow.receiver.port, Hop::adapter))
+                                            : host_side_rate({flow.receiver.port}, FlowRole::receiver, unlimited));
   return {rate, std::max(0.0, 1 - taken / sent)};
 }
 

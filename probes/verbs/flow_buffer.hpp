@@ -43,7 +43,8 @@ struct GpuBufferRoute {
   bool peermem_loaded = false;  // only to explain a failure
 };
 
-/// Tries dma-buf, then peermem. Throws FlowError with both reasons, or CudaError; never gives host memory.
+/// Tries dma-buf, then peermem unless the route is Data Direct. Throws FlowError with both reasons, or CudaError; never
+/// gives host memory.
 std::unique_ptr<FlowBuffer> make_gpu_buffer(RdmaDevice& adapter, const CudaGpu& gpu, std::size_t bytes,
                                             GpuBufferRoute route);
 

@@ -19,6 +19,11 @@ class GpuBuffer final : public FlowBuffer {
     if (region_) {
       return;
     }
+    if (route.data_direct) {
+      // peermem would cross the CPU, and so test a path that the job does not take.
+      throw FlowError(FailureCause::gpu_memory,
+                      fmt::format("dma-buf: {}; peermem is no substitute under Data Direct", dmabuf_reason));
+    }
     access_ = GpuAccess::peermem;
     const std::string peermem_reason = register_peermem(adapter, route.peermem_loaded);
     if (!region_) {

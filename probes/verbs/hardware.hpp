@@ -16,6 +16,7 @@ struct Hardware {
   std::shared_ptr<Verbs> verbs;
   std::string cuda_library = cuda_driver_library;
   Environment environment;
+  std::size_t payload_bytes = std::size_t{4} << 20;  // of each buffer
 };
 
 std::unique_ptr<Node> make_hardware_node(Hardware hardware);

@@ -12,7 +12,6 @@
 namespace fabric_probe {
 namespace {
 
-constexpr std::size_t hardware_payload_bytes = std::size_t{4} << 20;
 /// A software device is slow, and its host often is too: filling and checking more would take longer than sending it.
 constexpr std::size_t software_payload_bytes = std::size_t{256} << 10;
 
@@ -216,7 +215,7 @@ std::optional<int> NodeResources::current_gid_index(PortIndex port) {
 }
 
 std::size_t NodeResources::payload_bytes(PortIndex port, std::optional<std::uint32_t> message_bytes) const {
-  const std::size_t usual = inventory_.ports.at(port).software ? software_payload_bytes : hardware_payload_bytes;
+  const std::size_t usual = inventory_.ports.at(port).software ? software_payload_bytes : hardware_.payload_bytes;
   return std::max<std::size_t>(usual, message_bytes.value_or(0));
 }
 

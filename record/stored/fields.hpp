@@ -99,6 +99,7 @@ void describe(auto& field, Of<PortInventory>) {
   field("neighbour", &PortInventory::neighbour);
   field("pci", &PortInventory::pci);
   field("data_direct_pci", &PortInventory::data_direct_pci);
+  field("data_direct_path", &PortInventory::data_direct_path);
   field("numa_node", &PortInventory::numa_node, between(-1, 1e9));
   field("pcie_path", &PortInventory::pcie_path);
   field("background_gbps", &PortInventory::background_traffic);
@@ -109,7 +110,9 @@ void describe(auto& field, Of<GpuInventory>) {
   field("vendor", &GpuInventory::vendor);
   field("model", &GpuInventory::model);
   field("numa_node", &GpuInventory::numa_node, between(-1, 1e9));
+  field("on_c2c", &GpuInventory::on_c2c);
   field("port", &GpuInventory::port);
+  field("other_ports", &GpuInventory::other_ports);
   field("distance", &GpuInventory::distance);
   field("pcie_path", &GpuInventory::pcie_path);
   field("acs", &GpuInventory::acs);

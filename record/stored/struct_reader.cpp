@@ -162,6 +162,9 @@ void StructReader::check_parts(const JsonValue& json, const NodeInventory& node)
     if (gpu.port) {
       check_index(json.at("gpus"), "port", *gpu.port, node.ports.size());
     }
+    for (const PortIndex port : gpu.other_ports) {
+      check_index(json.at("gpus"), "port", port, node.ports.size());
+    }
   }
   for (const SharedLimit& limit : node.shared_limits) {
     for (const PortIndex port : limit.ports) {

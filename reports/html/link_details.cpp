@@ -55,7 +55,7 @@ class LinkDetailWriter {
     put_word(port.pci ? to_text(*port.pci) : "");
     put_hops(port.pcie_path, link.node);
     data_.list(node.gpus, [&](const GpuInventory& gpu) {
-      if (gpu.port == link.port) {
+      if (gpu.is_served_by(link.port)) {
         data_.row([&] { put_gpu(gpu, figures, link.node); });
       }
     });

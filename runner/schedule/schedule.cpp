@@ -23,7 +23,8 @@ class Scheduler {
       : record_(record), layout_(layout), settings_(record.header.settings) {}
 
   Schedule make() {
-    add_survey(FlowPurpose::survey);
+    add_both_ways(survey_rounds(FlowPurpose::survey));
+    add_cable_survey();
     add_gpu_survey();
     add_loopback();
     Schedule schedule{.required = std::exchange(rounds_, {})};
@@ -106,11 +107,39 @@ class Scheduler {
 
   static std::vector<Pairing> neighbours(std::uint32_t count, std::size_t /*rail*/) { return near_pairings(count); }
 
-  void add_survey(FlowPurpose purpose) {
+  std::vector<Round> survey_rounds(FlowPurpose purpose) const {
     const auto pairings = [&](std::uint32_t count, std::size_t rail) {
       return survey_pairings(count, settings_.seed * 1000 + rail);
     };
-    add_both_ways(one_way_rounds(pairings, model_flow(purpose)));
+    return one_way_rounds(pairings, model_flow(purpose));
+  }
+
+  /// Moves the flows whose cables host memory cannot fill to GPU memory.
+  std::vector<Round> filling_cables(std::vector<Round> rounds) const {
+    for (Round& round : rounds) {
+      for (FlowPlan& flow : round) {
+        if (layout_.cable_gpu[flow.sender.link] && layout_.cable_gpu[flow.receiver.link]) {
+          flow.sender.gpu = layout_.cable_gpu[flow.sender.link];
+          flow.receiver.gpu = layout_.cable_gpu[flow.receiver.link];
+        }
+      }
+    }
+    return rounds;
+  }
+
+  /// The survey once more, for those flows.
+  void add_cable_survey() {
+    if (std::ranges::none_of(layout_.cable_gpu, [](const auto& gpu) { return gpu.has_value(); })) {
+      return;
+    }
+    std::vector<Round> rounds = filling_cables(survey_rounds(FlowPurpose::survey));
+    for (Round& round : rounds) {
+      std::erase_if(round, [](const FlowPlan& flow) { return !flow.uses_gpu(); });
+      for (const FlowPlan& flow : round) {
+        surveyed_from_gpu_[flow.sender.link] = surveyed_from_gpu_[flow.receiver.link] = true;
+      }
+    }
+    add_both_ways(rounds);
   }
 
   /// Neighbours suffice: the cable and switches are already tested. A link that serves several GPUs takes them in
@@ -121,6 +150,9 @@ class Scheduler {
     for (const auto& rail : layout_.rails) {
       for (const LinkIndex link : rail) {
         gpus[link] = usable_gpus(record_, link);
+        if (surveyed_from_gpu_[link]) {
+          std::erase(gpus[link], *layout_.cable_gpu[link]);
+        }
         most_gpus = std::max(most_gpus, rail.size() > 1 ? gpus[link].size() : 0);
       }
     }
@@ -214,7 +246,7 @@ class Scheduler {
         return taken < all_pairs_turns(count) ? std::vector<Pairing>{all_pairs_pairing(count, first + taken)}
                                               : std::vector<Pairing>{};
       };
-      add_both_ways(one_way_rounds(pairing, model_flow(FlowPurpose::survey)));
+      add_both_ways(filling_cables(one_way_rounds(pairing, model_flow(FlowPurpose::survey))));
     };
     std::uint64_t turns = 0;
     for (const auto& rail : layout_.rails) {
@@ -228,7 +260,7 @@ class Scheduler {
 
   /// The named links' partners meet each other in the same rounds, and so serve as the control.
   void add_soak() {
-    const auto add_lap = [&] { add_survey(FlowPurpose::soak); };
+    const auto add_lap = [&] { add_both_ways(filling_cables(survey_rounds(FlowPurpose::soak))); };
     for (std::uint64_t laps = repeats_that_fit(add_lap) + 1; laps > 0; --laps) {
       add_lap();
     }
@@ -256,6 +288,7 @@ class Scheduler {
   const RunRecord& record_;
   const Layout& layout_;
   const ProbeSettings& settings_;
+  std::vector<bool> surveyed_from_gpu_ = std::vector<bool>(record_.links.size());  // by link
   std::vector<Round> rounds_;
   std::uint64_t rounds_made_ = 0;
   Seconds spent_{0};

@@ -122,6 +122,7 @@ class ValueMaker {
     node.ports.push_back(make<PortInventory>());
     for (GpuInventory& gpu : node.gpus) {
       gpu.port = gpu.port ? std::optional<PortIndex>(below(node.ports.size())) : std::nullopt;
+      std::ranges::generate(gpu.other_ports, [&] { return static_cast<PortIndex>(below(node.ports.size())); });
     }
     for (SharedLimit& limit : node.shared_limits) {
       std::ranges::generate(limit.ports, [&] { return static_cast<PortIndex>(below(node.ports.size())); });

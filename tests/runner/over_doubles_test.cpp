@@ -162,10 +162,16 @@ TEST_F(OverDoubles, AnEmptyGidIndexFromTheEnvironmentGivesOneThatWorks) {
   EXPECT_THAT(result.findings.front().next_step, HasSubstr("3"));
 }
 
-TEST_F(OverDoubles, APartitionKeyAwayFromIndexZeroJustWorks) {
+TEST_F(OverDoubles, TheJobsPartitionKeyIndexIsUsedThoughALowerOneWouldWork) {
   plan_nodes(2);
-  port_of(0).pkeys = {0x7fff, 0x8012};
-  port_of(1).pkeys = {0x7fff, 0x8005, 0x8012};
+  port_of(0).pkeys = {0xffff, 0x8012};
+  port_of(1).pkeys = {0xffff, 0x8005, 0x8012};
+  nodes[0].environment = {{"NCCL_IB_PKEY", "1"}};
+  nodes[1].environment = {{"NCCL_IB_PKEY", "2"}};
+  before_probing = [](DoubleCluster& cluster) {
+    // The default partition is gone from one adapter, though sysfs still lists it.
+    cluster.verbs().change_port(0, 0, [](DoublePort& port) { port.pkeys[0] = 0x8099; });
+  };
 
   EXPECT_TRUE(is_healthy(probe()));
 }

@@ -73,8 +73,19 @@ TEST(PcieHops, AVirtualMachineHasMadeUpSpeedsButRealErrors) {
   built.gpu(0, 0).acs = AcsState::redirect;
   built.hop_sample(0, RecordBuilder::adapter_pci(0), Moment::end).under_load = PcieLink{2.5, 1};
   EXPECT_EQ(audit_findings(built), "");
-  built.hop_sample(0, RecordBuilder::adapter_pci(1), Moment::end).aer = {.correctable = 2};
+  built.hop_sample(0, RecordBuilder::adapter_pci(1), Moment::end).aer = {.correctable = 20};
   EXPECT_EQ(sole_audit_blame(built, "suspect pcie-errors link").culprits, std::vector{built.link(0, 1)});
+}
+
+TEST(PcieHops, CorrectedErrorsAreSuspectOnlyFromARate) {
+  RecordBuilder built(2, 2);
+  for (const auto& [errors, seconds, expected] :
+       {std::tuple(8U, 5, "note"), {9U, 5, "suspect"}, {80U, 600, "note"}, {90U, 600, "suspect"}}) {
+    built.record.end->elapsed = Seconds{seconds};
+    built.hop_sample(0, RecordBuilder::adapter_pci(1), Moment::end).aer = {.correctable = errors};
+    EXPECT_EQ(sole_audit_blame(built, std::string(expected) + " pcie-errors link").culprits,
+              std::vector{built.link(0, 1)});
+  }
 }
 
 TEST(PcieHops, OnlyErrorsLoggedDuringTheRunCount) {

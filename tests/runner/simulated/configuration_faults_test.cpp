@@ -45,9 +45,12 @@ TEST(SimulatedAddressing, SmallWritesPassAndFullOnesDoNot) {
   EXPECT_EQ(links_with(result, LinkStatus::ok), 47U);
 }
 
-TEST(SimulatedAddressing, AUsablePartitionKeyAwayFromIndexZeroJustWorks) {
+TEST(SimulatedAddressing, AUsablePartitionKeyAwayFromIndexZeroIsMeasuredAndReported) {
   const RunResult result = judge_scenario(small_cluster(R"({"kind": "pkey-index", "all": true, "value": 2})"));
-  EXPECT_TRUE(is_healthy(result));
+  EXPECT_TRUE(only_finding_is(result, {.code = FindingCode::pkey_mismatch,
+                                       .scope = Scope::fabric,
+                                       .severity = Severity::suspect,
+                                       .mentions = {"NCCL_IB_PKEY=2"}}));
   EXPECT_EQ(links_with(result, LinkStatus::ok), 48U);
 }
 
