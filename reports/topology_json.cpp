@@ -46,10 +46,15 @@ MapJson hop_list(const std::vector<PcieHop>& path) {
 
 MapJson mapped_gpu(const NodeInventory& node, const GpuInventory& gpu, const PciPlace& place) {
   const PortInventory* port = gpu.port ? &node.ports.at(*gpu.port) : nullptr;
+  MapJson other_ports = MapJson::array();
+  for (const PortIndex index : gpu.other_ports) {
+    other_ports.push_back({{"hca", or_null(node.ports.at(index).device)}, {"hca_port", node.ports.at(index).number}});
+  }
   return {{"pci", to_text(gpu.pci)},
           {"hca", port != nullptr ? or_null(port->device) : MapJson()},
           {"hca_pci", port != nullptr ? text_or_null(port->pci) : MapJson()},
           {"hca_port", port != nullptr ? MapJson(port->number) : MapJson()},
+          {"other_ports", other_ports},
           {"distance", port != nullptr ? MapJson(name_of(gpu.distance)) : MapJson()},
           {"vendor", name_of(gpu.vendor)},
           {"model", or_null(gpu.model)},

@@ -43,6 +43,8 @@ void exclude_before_mapping(Machine& machine, const std::string& hca_filter) {
   for (Adapter& adapter : machine.adapters) {
     if (manages_nvswitch(adapter, machine)) {
       set_port_use(adapter, PortUse::nvswitch, "manages the NVSwitches, and has no cable");
+    } else if (adapter.port.use == PortUse::unusable) {
+      continue;
     } else if (!filter.selects(adapter.port.device, adapter.port.number)) {
       set_port_use(adapter, PortUse::not_selected, "not selected by --hca");
     } else if (hca_filter.starts_with('=')) {
@@ -72,8 +74,9 @@ AdapterSet adapters_named(const std::string& name, std::span<const Adapter> adap
   AdapterSet named;
   for (std::size_t index = 0; index < adapters.size(); ++index) {
     const PortInventory& port = adapters[index].port;
-    if (port.device == name || fmt::format("{}:{}", port.device, port.number) == name ||
-        (address && port.pci == address)) {
+    if (port.use != PortUse::unusable &&
+        (port.device == name || fmt::format("{}:{}", port.device, port.number) == name ||
+         (address && port.pci == address))) {
       named.push_back(index);
     }
   }
@@ -89,8 +92,8 @@ void apply_overrides(Machine& machine, std::span<const GpuOverride> overrides, s
     }
     AdapterSet named = adapters_named(entry.hca, machine.adapters);
     if (named.empty()) {
-      machine.node.warnings.push_back(fmt::format("the config file maps GPU {} to {}, but there is no such adapter",
-                                                  to_text(entry.gpu), entry.hca));
+      machine.node.warnings.push_back(fmt::format(
+          "the config file maps GPU {} to {}, but there is no such adapter to use", to_text(entry.gpu), entry.hca));
       continue;
     }
     for (const std::size_t index : named) {
@@ -175,6 +178,7 @@ NodeMap map_machine(Machine machine, const DiscoverySettings& settings) {
     exclude_unchosen(adapters, gpus, choices);
   }
   const auto assigned = spread_evenly(choices, adapters);
+  const std::vector<AdapterSet> planes = other_planes(choices, adapters, assigned);
 
   NodeMap map{.node = std::move(machine.node), .layout_file = std::move(machine.layout_file)};
   for (std::size_t index = 0; index < gpus.size(); ++index) {
@@ -182,10 +186,14 @@ NodeMap map_machine(Machine machine, const DiscoverySettings& settings) {
     GpuInventory gpu{.pci = function.address,
                      .vendor = gpu_vendor_of(function.identity),
                      .model = function.name.empty() ? to_text(function.identity) : function.name,
-                     .numa_node = function.place.numa_node};
+                     .numa_node = function.place.numa_node,
+                     .on_c2c = is_on_c2c(function.identity)};
     if (const auto port = assigned[index]) {
       gpu.port = static_cast<PortIndex>(*port);
       gpu.distance = distance_between(function.place, adapters[*port].place);
+    }
+    for (const std::size_t port : planes[index]) {
+      gpu.other_ports.push_back(static_cast<PortIndex>(port));
     }
     map.node.gpus.push_back(std::move(gpu));
     map.gpu_places.push_back(function.place);

@@ -1,11 +1,15 @@
 #include "topology/data_direct.hpp"
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <climits>
 #include <filesystem>
+
+#include "support/text.hpp"
+#include "topology/sysfs.hpp"
 
 struct ibv_device;
 struct ibv_context;
@@ -22,9 +26,8 @@ Function* library_function(void* library, const char* name) {
   return library == nullptr ? nullptr : reinterpret_cast<Function*>(dlsym(library, name));
 }
 
-}  // namespace
-
-DataDirectPaths query_data_direct() {
+/// A line for each device: its name, a blank and the address.
+std::string query_data_direct() {
   // Never closed: libibverbs keeps pointers into its providers. Its own symbols are found through libmlx5.
   void* mlx5 = dlopen("libmlx5.so.1", RTLD_NOW);
   auto* get_path = library_function<int(ibv_context*, char*, std::size_t)>(mlx5, "mlx5dv_get_data_direct_sysfs_path");
@@ -38,7 +41,7 @@ DataDirectPaths query_data_direct() {
   if (devices == nullptr) {
     return {};
   }
-  DataDirectPaths paths;
+  std::string lines;
   for (ibv_device** device = devices; *device != nullptr; ++device) {
     ibv_context* context = is_mlx5(*device) ? open_device(*device) : nullptr;
     if (context == nullptr) {
@@ -47,17 +50,35 @@ DataDirectPaths query_data_direct() {
     std::array<char, PATH_MAX> path{};
     if (get_path(context, path.data(), path.size() - 1) == 0) {
       if (const auto address = parse_pci_address(std::filesystem::path(path.data()).filename().string())) {
-        paths.emplace(get_name(*device), *address);
+        lines += fmt::format("{} {}\n", get_name(*device), to_text(*address));
       }
     }
     close_device(context);
   }
   free_list(devices);
+  return lines;
+}
+
+}  // namespace
+
+DataDirectPaths read_data_direct(const std::filesystem::path& root) {
+  const std::string lines =
+      sysfs::answer(root, "data-direct", [&] { return sysfs::is_live(root) ? query_data_direct() : ""; });
+  DataDirectPaths paths;
+  for (const std::string_view line : split(lines, '\n')) {
+    const auto words = split(line, ' ');
+    if (const auto address = words.size() == 2 ? parse_pci_address(words.back()) : std::nullopt) {
+      paths.emplace(words.front(), *address);
+    }
+  }
   return paths;
 }
 
 void apply_data_direct(Machine& machine, const std::function<DataDirectPaths()>& query) {
-  if (std::ranges::none_of(machine.functions, is_data_direct_function)) {
+  const auto setting = machine.node.nccl_settings.find("NCCL_IB_DATA_DIRECT");
+  const bool is_turned_off =
+      setting != machine.node.nccl_settings.end() && parse_number(setting->second).value_or(1) <= 0;
+  if (is_turned_off || std::ranges::none_of(machine.functions, is_data_direct_function)) {
     return;
   }
   const DataDirectPaths paths = query();

@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
 
 #include "support/input.hpp"
+#include "support/text.hpp"
+#include "topology/acs.hpp"
 #include "topology/affinity.hpp"
 #include "topology/data_direct.hpp"
 #include "topology/host_facts.hpp"
@@ -20,21 +23,61 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::optional<int> index_in(std::string_view text) {
+  const auto number = parse_unsigned(text);
+  return number && *number <= INT_MAX ? std::optional(static_cast<int>(*number)) : std::nullopt;
+}
+
+std::string index_text(std::optional<int> index) {
+  return index ? std::to_string(*index) : "-";
+}
+
+std::optional<int> package_of(const fs::path& root, const HwlocTree& tree, int numa_node) {
+  return index_in(sysfs::answer(root, fmt::format("hwloc/package-of-node{}", numa_node),
+                                [&] { return tree ? index_text(package_of_numa_node(*tree, numa_node)) : ""; }));
+}
+
+/// By way of one line of text, which a capture can keep: package, NUMA node, host bridge, and the bridges below it.
+std::optional<PciPlace> place_by_hwloc(const fs::path& root, const HwlocTree& tree, const PciAddress& address) {
+  const std::string line = sysfs::answer(root, "hwloc/" + to_text(address), [&]() -> std::string {
+    hwloc_obj_t object =
+        tree ? hwloc_get_pcidev_by_busid(tree.get(), address.domain, address.bus, address.device, address.function)
+             : nullptr;
+    if (object == nullptr) {
+      return {};
+    }
+    const PciPlace place = place_of(*tree, *object);
+    std::string text =
+        fmt::format("{},{},{}", index_text(place.package), index_text(place.numa_node), place.host_bridge);
+    for (const PciAddress& bridge : place.bridges) {
+      text += ',' + to_text(bridge);
+    }
+    return text;
+  });
+  const std::vector<std::string_view> fields = split(line, ',');
+  constexpr std::size_t first_bridge = 3;
+  if (fields.size() < first_bridge) {
+    return std::nullopt;
+  }
+  PciPlace place{index_in(fields[0]), index_in(fields[1]), std::string(fields[2])};
+  for (const std::string_view bridge : std::span(fields).subspan(first_bridge)) {
+    place.bridges.push_back(parse_pci_address(bridge).value_or(PciAddress{}));
+  }
+  return place;
+}
+
 /// hwloc's view, completed from the device's sysfs path: hwloc drops PCI domains above 0xffff, and cannot nest the
 /// bridges of a copy that lacks their configuration space.
 PciPlace locate(const fs::path& root, const HwlocTree& tree, const PciAddress& address) {
   const PciPlace by_path = read_pci_place(root, address);
-  hwloc_obj_t object =
-      tree ? hwloc_get_pcidev_by_busid(tree.get(), address.domain, address.bus, address.device, address.function)
-           : nullptr;
-  PciPlace place = object == nullptr ? by_path : place_of(*tree, *object);
+  PciPlace place = place_by_hwloc(root, tree, address).value_or(by_path);
   if (place.bridges.size() < by_path.bridges.size()) {
     place.bridges = by_path.bridges;
     place.host_bridge = by_path.host_bridge;
   }
   if (by_path.numa_node) {
     place.numa_node = by_path.numa_node;
-    place.package = tree ? package_of_numa_node(*tree, *place.numa_node) : std::nullopt;
+    place.package = package_of(root, tree, *place.numa_node);
   }
   return place;
 }
@@ -54,7 +97,12 @@ std::vector<PciFunction> read_relevant_functions(const fs::path& root, const Hwl
   return functions;
 }
 
+constexpr const char* captured_nccl_topology = "nccl-topology.xml";
+
 std::string nccl_topology_path(const fs::path& root, const NodeInventory& node) {
+  if (const fs::path captured = root / sysfs::answers_folder / captured_nccl_topology; sysfs::present(captured)) {
+    return captured.string();
+  }
   if (const auto named = node.nccl_settings.find("NCCL_TOPO_FILE"); named != node.nccl_settings.end()) {
     return named->second;
   }
@@ -63,14 +111,14 @@ std::string nccl_topology_path(const fs::path& root, const NodeInventory& node) 
 }
 
 /// A virtual machine's PCI tree is flat; the cloud describes the real one in a file for NCCL.
-void adopt_described_places(Machine& machine, const Machine& described, const HwlocTree& tree) {
+void adopt_described_places(const fs::path& root, Machine& machine, const Machine& described, const HwlocTree& tree) {
   const auto place_in_file = [&](const std::optional<PciAddress>& address) -> std::optional<PciPlace> {
     const auto found = std::ranges::find(described.functions, address, &PciFunction::address);
     if (found == described.functions.end()) {
       return std::nullopt;
     }
     PciPlace place = found->place;
-    place.package = tree && place.numa_node ? package_of_numa_node(*tree, *place.numa_node) : std::nullopt;
+    place.package = place.numa_node ? package_of(root, tree, *place.numa_node) : std::nullopt;
     return place;
   };
   const auto is_described = [&](const std::optional<PciAddress>& address) {
@@ -111,44 +159,23 @@ Machine read_this_machine(const DiscoverySettings& settings, const Environment& 
       adapter.port.numa_node = adapter.place.numa_node;
     }
   }
-  apply_data_direct(machine, [&] { return sysfs::is_live(root) ? query_data_direct() : DataDirectPaths{}; });
+  apply_data_direct(machine, [&] { return read_data_direct(root); });
+  for (Adapter& adapter : machine.adapters) {
+    if (adapter.port.data_direct_pci) {
+      adapter.port.data_direct_path = read_pcie_path(root, *adapter.port.data_direct_pci);
+    }
+  }
   if (const std::string file = nccl_topology_path(root, machine.node); !file.empty()) {
     try {
-      adopt_described_places(machine, read_topology_file(file), tree);
+      const std::string text = read_text(file, topology_file_limit_bytes);
+      const Machine described = parse_topology(file, text);
+      sysfs::keep_answer(captured_nccl_topology, text);
+      adopt_described_places(root, machine, described, tree);
     } catch (const InputError& error) {
       machine.node.warnings.push_back(fmt::format("NCCL's topology file is ignored: {}", error.what()));
     }
   }
   return machine;
-}
-
-/// Over the kernel's own bridges, below the one where traffic between the two should turn.
-void audit_acs(const fs::path& root, const PortInventory& port, GpuInventory& gpu) {
-  if (!port.pci) {
-    return;
-  }
-  const std::array ends{read_pci_place(root, gpu.pci), read_pci_place(root, port.data_direct_pci.value_or(*port.pci))};
-  const std::size_t shared = common_bridges(ends[0], ends[1]);
-  if (shared == 0) {
-    // The traffic crosses the root complex anyway, unless a hypervisor is hiding the switch.
-    gpu.acs = ends[0].bridges.empty() || gpu.distance < Distance::phb ? AcsState::unreadable : AcsState::direct;
-    return;
-  }
-  bool all_read = true;
-  for (const PciPlace& end : ends) {
-    for (const PciAddress& bridge : std::span(end.bridges).subspan(shared)) {
-      const AcsState state = read_acs(root, bridge);
-      all_read = all_read && state != AcsState::unreadable;
-      if (state == AcsState::redirect) {
-        gpu.redirecting_bridges.push_back(bridge);
-      }
-    }
-  }
-  if (!gpu.redirecting_bridges.empty()) {
-    gpu.acs = AcsState::redirect;
-  } else if (all_read) {
-    gpu.acs = AcsState::direct;
-  }
 }
 
 }  // namespace
@@ -167,7 +194,7 @@ NodeMap map_this_node(const DiscoverySettings& settings, const Environment& envi
   for (GpuInventory& gpu : node.gpus) {
     gpu.pcie_path = read_pcie_path(root, gpu.pci);
     if (gpu.port) {
-      audit_acs(root, node.ports[*gpu.port], gpu);
+      read_acs_between(root, node.ports[*gpu.port], gpu);
     }
     dma_devices.push_back(gpu.pci);
   }

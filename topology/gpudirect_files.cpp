@@ -34,7 +34,8 @@ std::optional<bool> kernel_registers_dmabufs(const std::string& release) {
   return release.find(".el") == std::string::npos ? std::optional(false) : std::nullopt;
 }
 
-std::pair<GpuAccess, std::string> nvidia_access_by_files(const std::filesystem::path& root, const std::string& kernel) {
+std::pair<GpuAccess, std::string> nvidia_access_by_files(const std::filesystem::path& root, const std::string& kernel,
+                                                         bool data_direct) {
   if (!sysfs::present(root / "module/nvidia")) {
     return {GpuAccess::not_driven, "the NVIDIA driver is not loaded"};
   }
@@ -43,15 +44,16 @@ std::pair<GpuAccess, std::string> nvidia_access_by_files(const std::filesystem::
   if (open == true && recent == true) {
     return {GpuAccess::dmabuf, ""};
   }
-  if (peermem_module_loaded(root)) {
+  if (!data_direct && peermem_module_loaded(root)) {
     return {GpuAccess::peermem, ""};
   }
+  const std::string no_peermem = data_direct ? "Data Direct cannot use nvidia_peermem" : "nvidia_peermem is not loaded";
   if (open != false && recent != false) {
-    return {GpuAccess::not_driven, "nvidia_peermem is not loaded, and no file says whether dma-buf works"};
+    return {GpuAccess::not_driven, no_peermem + ", and no file says whether dma-buf works"};
   }
   const std::string why_no_dmabuf =
       open == false ? "the NVIDIA kernel module is the proprietary one" : "Linux " + kernel + " is older than 5.12";
-  return {GpuAccess::unavailable, "dma-buf: " + why_no_dmabuf + "; peermem: nvidia_peermem is not loaded"};
+  return {GpuAccess::unavailable, "dma-buf: " + why_no_dmabuf + "; peermem: " + no_peermem};
 }
 
 }  // namespace
@@ -63,7 +65,9 @@ bool peermem_module_loaded(const std::filesystem::path& sysfs_root) {
 }
 
 void infer_gpu_access(const std::filesystem::path& sysfs_root, NodeInventory& node) {
-  const auto [access, reason] = nvidia_access_by_files(sysfs_root, node.kernel);
+  const bool data_direct =
+      std::ranges::any_of(node.ports, [](const PortInventory& port) { return port.data_direct_pci.has_value(); });
+  const auto [access, reason] = nvidia_access_by_files(sysfs_root, node.kernel, data_direct);
   for (GpuInventory& gpu : node.gpus) {
     const bool is_nvidia = gpu.vendor == GpuVendor::nvidia;
     gpu.access = is_nvidia ? access : GpuAccess::not_driven;

@@ -35,8 +35,10 @@ std::optional<bool> processor_reports_hypervisor() {
 }
 
 bool detect_virtual_machine(const fs::path& root) {
-  return (sysfs::is_live(root) && processor_reports_hypervisor().value_or(false)) ||
-         !sysfs::text(root / "hypervisor/type").empty() ||
+  const std::string by_processor = sysfs::answer(root, "hypervisor", [&] {
+    return sysfs::is_live(root) && processor_reports_hypervisor().value_or(false) ? "yes" : "";
+  });
+  return !by_processor.empty() || !sysfs::text(root / "hypervisor/type").empty() ||
          names_virtual_machine(sysfs::text(root / "class/dmi/id/sys_vendor"),
                                sysfs::text(root / "class/dmi/id/product_name"));
 }
@@ -66,7 +68,9 @@ void read_nccl_settings(const fs::path& root, const Environment& environment, No
   }
   const auto named = environment.find("NCCL_CONF_FILE");
   const auto home = environment.find("HOME");
-  if (named != environment.end() && !named->second.empty()) {
+  if (sysfs::is_capture(root)) {
+    add_nccl_conf(root / sysfs::answers_folder / "nccl.conf", node);
+  } else if (named != environment.end() && !named->second.empty()) {
     add_nccl_conf(named->second, node);
   } else if (home != environment.end()) {
     add_nccl_conf(fs::path(home->second) / ".nccl.conf", node);
@@ -74,6 +78,14 @@ void read_nccl_settings(const fs::path& root, const Environment& environment, No
   if (sysfs::is_live(root)) {
     add_nccl_conf("/etc/nccl.conf", node);
   }
+  // The others do not change the map, and may name hosts and files.
+  std::string kept;
+  for (const auto& [name, value] : node.nccl_settings) {
+    if (name.starts_with("NCCL_IB_") && value.find('\n') == std::string::npos) {
+      kept.append(kept.empty() ? "" : "\n").append(name).append("=").append(value);
+    }
+  }
+  sysfs::keep_answer("nccl.conf", kept);
 }
 
 }  // namespace
@@ -118,10 +130,11 @@ void check_sysfs_tree(const fs::path& root) {
 }
 
 NodeInventory read_host_facts(const fs::path& root, const Environment& environment) {
-  NodeInventory node{.host = reported_host_name(environment)};
-  if (utsname system{}; uname(&system) == 0) {
-    node.kernel = system.release;
-  }
+  NodeInventory node{.host = sysfs::answer(root, "host", [&] { return reported_host_name(environment); })};
+  node.kernel = sysfs::answer(root, "kernel", [] {
+    utsname system{};
+    return std::string(uname(&system) == 0 ? system.release : "");
+  });
   node.boot_id = sysfs::text("/proc/sys/kernel/random/boot_id");
   node.gpu_driver_version = sysfs::text(root / "module/nvidia/version");
   if (node.gpu_driver_version.empty()) {

@@ -96,7 +96,7 @@ HwlocTree hwloc_of_sysfs(const fs::path& root) {
   if (sysfs::is_live(root)) {
     return hwloc_of_this_machine();
   }
-  if (!sysfs::present(root / "devices/system/cpu/cpu0/topology")) {
+  if (sysfs::is_capture(root) || !sysfs::present(root / "devices/system/cpu/cpu0/topology")) {
     return nullptr;
   }
   // hwloc wants the folder above one called "sys".

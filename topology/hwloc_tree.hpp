@@ -15,7 +15,7 @@ using HwlocTree = std::shared_ptr<hwloc_topology>;
 
 /// Loaded on first use and then shared. Only read after that, so any thread may use it.
 HwlocTree hwloc_of_this_machine();
-/// Null for a copy of sysfs that does not describe its processors.
+/// Null for a copy of sysfs that does not describe its processors, and for a capture, which holds hwloc's answers.
 HwlocTree hwloc_of_sysfs(const std::filesystem::path& root);
 /// With OS devices, which name the adapters.
 HwlocTree hwloc_of_xml(const std::string& xml);

@@ -62,12 +62,13 @@ LinkLayer link_layer_of(const PciIdentity& identity) {
 }
 
 DriverFamily driver_family_of(std::string_view driver_or_device_name) {
-  constexpr std::array<std::pair<std::string_view, DriverFamily>, 7> prefixes{{{"mlx5", DriverFamily::mlx5},
+  constexpr std::array<std::pair<std::string_view, DriverFamily>, 8> prefixes{{{"mlx5", DriverFamily::mlx5},
                                                                                {"rxe", DriverFamily::rxe},
                                                                                {"bnxt", DriverFamily::bnxt_re},
                                                                                {"irdma", DriverFamily::irdma},
                                                                                {"i40", DriverFamily::irdma},
                                                                                {"ice", DriverFamily::irdma},
+                                                                               {"ionic", DriverFamily::ionic},
                                                                                {"efa", DriverFamily::efa}}};
   for (const auto& [prefix, family] : prefixes) {
     if (driver_or_device_name.starts_with(prefix)) {
@@ -91,6 +92,12 @@ GpuVendor gpu_vendor_of(const PciIdentity& identity) {
     return GpuVendor::nvidia;
   }
   return identity.vendor == pci_vendor::amd ? GpuVendor::amd : GpuVendor::other;
+}
+
+bool is_on_c2c(const PciIdentity& identity) {
+  // GH200 (three), GB200, GB300 and GB10, as the kernel's nvgrace-gpu driver lists them.
+  constexpr auto superchips = std::to_array<std::uint16_t>({0x2342, 0x2345, 0x2348, 0x2941, 0x31c2, 0x2e12});
+  return identity.vendor == pci_vendor::nvidia && std::ranges::count(superchips, identity.device) > 0;
 }
 
 std::size_t common_bridges(const PciPlace& a, const PciPlace& b) {

@@ -73,6 +73,8 @@ struct Machine {
 /// The GPUs among `functions`, leaving out the displays of management controllers.
 std::vector<PciFunction> find_gpus(const std::vector<PciFunction>& functions);
 GpuVendor gpu_vendor_of(const PciIdentity& identity);
+/// The GPU of a Grace superchip, which reaches its CPU over NVLink-C2C.
+bool is_on_c2c(const PciIdentity& identity);
 
 /// Functions of one card differ only in the function number.
 inline PciAddress slot_of(PciAddress address) {

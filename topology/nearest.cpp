@@ -12,6 +12,17 @@ bool same_kind(const Adapter& a, const Adapter& b) {
   return &a == &b || (!a.kind.empty() && a.kind == b.kind);
 }
 
+/// Files do not always state it.
+bool may_be_active(const Adapter& adapter) {
+  return adapter.port.state == PortState::active || adapter.port.state == PortState::unknown;
+}
+
+/// A virtual function's path begins at its physical function.
+PciAddress card_of(const Adapter& adapter) {
+  const PortInventory& port = adapter.port;
+  return slot_of(port.pcie_path.empty() ? port.pci.value_or(PciAddress{}) : port.pcie_path.front().lower);
+}
+
 /// Keeps the members for which `score` is highest.
 template <typename Score>
 void keep_highest(AdapterSet& set, Score score) {
@@ -96,17 +107,18 @@ std::vector<std::optional<std::size_t>> spread_evenly(std::span<const AdapterSet
   // GPUs with the fewest choices go first, so that the others can make up the balance.
   std::map<std::pair<std::size_t, AdapterSet>, std::vector<std::size_t>> gpus_by_choice;
   for (std::size_t gpu = 0; gpu < choices.size(); ++gpu) {
-    if (!choices[gpu].empty()) {
-      gpus_by_choice[{choices[gpu].size(), choices[gpu]}].push_back(gpu);
+    AdapterSet choice = choices[gpu];
+    keep_highest(choice, [&](std::size_t index) { return may_be_active(adapters[index]); });
+    if (!choice.empty()) {
+      gpus_by_choice[{choice.size(), choice}].push_back(gpu);
     }
   }
   const std::vector<Gbps> speeds = rated_speeds(adapters);
-  const auto card_of = [&](std::size_t index) { return slot_of(adapters[index].port.pci.value_or(PciAddress{})); };
   std::vector<int> port_load(adapters.size());
   std::map<PciAddress, int> card_load;
   const auto burden = [&](std::size_t index) {
     const Gbps speed = std::min(adapters[index].port.rate.value_or(speeds[index]), speeds[index]);
-    return std::tuple(port_load[index], -speed.value, card_load[card_of(index)]);
+    return std::tuple(port_load[index], -speed.value, card_load[card_of(adapters[index])]);
   };
 
   std::vector<std::optional<std::size_t>> assigned(choices.size());
@@ -115,7 +127,7 @@ std::vector<std::optional<std::size_t>> spread_evenly(std::span<const AdapterSet
     while (taken.size() < gpus.size()) {
       taken.push_back(*std::ranges::min_element(choice.second, {}, burden));
       ++port_load[taken.back()];
-      ++card_load[card_of(taken.back())];
+      ++card_load[card_of(adapters[taken.back()])];
     }
     std::ranges::sort(taken);
     for (std::size_t at = 0; at < gpus.size(); ++at) {
@@ -123,6 +135,28 @@ std::vector<std::optional<std::size_t>> spread_evenly(std::span<const AdapterSet
     }
   }
   return assigned;
+}
+
+std::vector<AdapterSet> other_planes(std::span<const AdapterSet> choices, std::span<const Adapter> adapters,
+                                     std::span<const std::optional<std::size_t>> assigned) {
+  std::vector<AdapterSet> planes(choices.size());
+  for (std::size_t index = 0; index < adapters.size(); ++index) {
+    if (!adapters[index].port.pci || !may_be_active(adapters[index]) || std::ranges::count(assigned, index) > 0) {
+      continue;
+    }
+    std::optional<std::size_t> least_served;
+    for (std::size_t gpu = 0; gpu < choices.size(); ++gpu) {
+      if (std::ranges::binary_search(choices[gpu], index) &&
+          card_of(adapters[*assigned[gpu]]) == card_of(adapters[index]) &&
+          (!least_served || planes[gpu].size() < planes[*least_served].size())) {
+        least_served = gpu;
+      }
+    }
+    if (least_served) {
+      planes[*least_served].push_back(index);
+    }
+  }
+  return planes;
 }
 
 }  // namespace fabric_probe

@@ -106,8 +106,11 @@ std::string subnet_of(const fs::path& root, const PortInventory& port) {
     entry =
         std::ranges::find(port.gids, choose_gid_index(port.link_layer, port.gids, {}).value_or(-1), &GidEntry::index);
   }
-  return entry == port.gids.end() || is_link_local(entry->gid) || !sysfs::is_live(root) ? ""
-                                                                                        : local_network_of(entry->gid);
+  if (entry == port.gids.end() || is_link_local(entry->gid)) {
+    return {};
+  }
+  return sysfs::answer(root, fmt::format("networks/{}.{}", port.device, port.number),
+                       [&] { return sysfs::is_live(root) ? local_network_of(entry->gid) : ""; });
 }
 
 /// An IPv4 address or mask is padded to the IPv4-mapped form with `padding`.
@@ -129,6 +132,12 @@ fs::path rdma_device_folder(const fs::path& root, const PortInventory& port) {
              : root / "bus/pci/devices" / to_text(*port.pci) / "infiniband" / port.device;
 }
 
+std::string network_text(const Gid& gid, int prefix_bits) {
+  const bool is_ipv4 = is_ipv4_mapped(gid);
+  const std::string network = to_text(network_of(gid, prefix_bits + (is_ipv4 ? ipv4_mapped_prefix_bits : 0)));
+  return fmt::format("{}/{}", is_ipv4 ? network.substr(network.rfind(':') + 1) : network, prefix_bits);
+}
+
 std::string local_network_of(const Gid& gid) {
   ifaddrs* first = nullptr;
   if (getifaddrs(&first) != 0) {
@@ -145,9 +154,7 @@ std::string local_network_of(const Gid& gid) {
     for (const std::uint8_t byte : gid_from_socket_address(*entry->ifa_netmask, family, {})) {
       prefix_bits += std::popcount(byte);
     }
-    const std::string network =
-        to_text(network_of(gid, prefix_bits + (family == AF_INET ? ipv4_mapped_prefix_bits : 0)));
-    return fmt::format("{}/{}", family == AF_INET ? network.substr(network.rfind(':') + 1) : network, prefix_bits);
+    return network_text(gid, prefix_bits);
   }
   return {};
 }

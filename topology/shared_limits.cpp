@@ -47,18 +47,48 @@ std::optional<Gbps> hop_capacity(const PcieHop& hop) {
   return capacity;
 }
 
-/// Whether the GPUs of these ports sit below the same hop, so that their traffic never crosses it.
-bool gpus_turn_below(const NodeInventory& node, const PciAddress& hop, const std::vector<PortIndex>& ports) {
+/// Whether the GPUs of these ports sit below the same hop or have a path of their own, so that their traffic never
+/// crosses it.
+bool gpus_avoid(const NodeInventory& node, const PciAddress& hop, const std::vector<PortIndex>& ports) {
   bool any = false;
   for (const GpuInventory& gpu : node.gpus) {
-    if (gpu.port && std::ranges::find(ports, *gpu.port) != ports.end()) {
-      if (std::ranges::find(gpu.pcie_path, hop, &PcieHop::lower) == gpu.pcie_path.end()) {
+    for (const PortIndex port : ports) {
+      if (!gpu.is_served_by(port)) {
+        continue;
+      }
+      if (!node.ports[port].data_direct_pci &&
+          std::ranges::find(gpu.pcie_path, hop, &PcieHop::lower) == gpu.pcie_path.end()) {
         return false;
       }
       any = true;
     }
   }
   return any;
+}
+
+Gbps demand_of(const NodeInventory& node, const std::vector<PortIndex>& ports) {
+  Gbps demand;
+  for (const PortIndex index : ports) {
+    demand = demand + wire_ceiling(node.ports[index]).value_or(Gbps{});
+  }
+  return demand;
+}
+
+/// A GPU that drives several planes may have a slower link than their card. At rest it shows less than it can do.
+void add_shared_gpus(const NodeInventory& node, std::vector<SharedLimit>& limits) {
+  for (const GpuInventory& gpu : node.gpus) {
+    if (gpu.other_ports.empty() || gpu.pcie_path.empty()) {
+      continue;
+    }
+    const auto link = capable_link(gpu.pcie_path.front());
+    std::vector<PortIndex> ports = gpu.other_ports;
+    ports.insert(ports.begin(), *gpu.port);
+    if (link && carries_gpu_flows(gpu.pcie_path.front(), gpu, node.ports[*gpu.port]) &&
+        demand_of(node, ports) > pcie_payload_rate(*link)) {
+      limits.push_back(
+          {.what = "the PCIe link of GPU " + to_text(gpu.pci), .capacity = pcie_payload_rate(*link), .ports = ports});
+    }
+  }
 }
 
 void add_shared_hops(const NodeInventory& node, std::vector<SharedLimit>& limits) {
@@ -73,13 +103,9 @@ void add_shared_hops(const NodeInventory& node, std::vector<SharedLimit>& limits
     }
   }
   for (auto& [hop, limit] : by_hop) {
-    Gbps demand;
-    for (const PortIndex index : limit.ports) {
-      demand = demand + *wire_ceiling(node.ports[index]);
-    }
-    if (limit.ports.size() > 1 && demand > limit.capacity) {
+    if (limit.ports.size() > 1 && demand_of(node, limit.ports) > limit.capacity) {
       limit.what = "the PCIe link above " + to_text(hop);
-      limit.host_memory_only = gpus_turn_below(node, hop, limit.ports);
+      limit.host_memory_only = gpus_avoid(node, hop, limit.ports);
       limits.push_back(std::move(limit));
     }
   }
@@ -92,6 +118,7 @@ std::vector<SharedLimit> find_shared_limits(const NodeInventory& node, const Phy
   add_shared_cables(node, physical_ports, limits);
   if (!node.virtual_machine) {
     add_shared_hops(node, limits);
+    add_shared_gpus(node, limits);
   }
   return limits;
 }

@@ -9,6 +9,7 @@
 #include "topology/port_state.hpp"
 #include "topology/sysfs.hpp"
 #include "topology/sysfs_pci.hpp"
+#include "topology/usable_ports.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -108,31 +109,6 @@ std::string physical_port_of(const fs::path& root, const fs::path& device_folder
   return fmt::format("{}/{}/{}", card, labelled.value_or(function.function), port.number);
 }
 
-void mark_duplicate(PortInventory& port, std::string reason) {
-  port.use = PortUse::duplicate;
-  port.use_reason = std::move(reason);
-}
-
-void mark_second_views(const fs::path& root, std::vector<Adapter>& adapters) {
-  for (Adapter& adapter : adapters) {
-    PortInventory& port = adapter.port;
-    const auto parent = port.pci && !port.software ? read_physical_function(root, *port.pci) : std::nullopt;
-    for (const Adapter& other : adapters) {
-      if (other.port.device == port.device || !port.pci) {
-        continue;
-      }
-      // An idle physical function may have handed its address to the virtual one, which is then the one to test.
-      const bool parent_usable =
-          other.port.link_layer == LinkLayer::infiniband || !other.port.subnet.empty() || port.subnet.empty();
-      if (parent && other.port.pci == parent && other.port.number == port.number && parent_usable) {
-        mark_duplicate(port, "a virtual function of " + other.port.device);
-      } else if (other.port.pci == port.pci && port.device.starts_with("smi")) {
-        mark_duplicate(port, "the management view of " + other.port.device);
-      }
-    }
-  }
-}
-
 }  // namespace
 
 std::uint64_t parse_guid(std::string_view text) {
@@ -170,7 +146,7 @@ std::vector<Adapter> read_adapters(const fs::path& root, const Environment& nccl
       adapter.physical_port = physical_port_of(root, folder, port);
     }
   }
-  mark_second_views(root, adapters);
+  mark_unusable_and_duplicate_ports(root, adapters);
   return adapters;
 }
 

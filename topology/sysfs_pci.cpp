@@ -3,7 +3,6 @@
 #include <linux/pci_regs.h>
 
 #include <algorithm>
-#include <fstream>
 
 #include "support/text.hpp"
 #include "topology/discover.hpp"
@@ -73,9 +72,10 @@ std::optional<std::uint64_t> read_aer_total(const fs::path& file) {
   return sum;
 }
 
-std::optional<std::uint32_t> read_config_word(std::ifstream& config, std::uint32_t offset) {
-  std::array<char, 4> bytes{};
-  if (!config.seekg(offset).read(bytes.data(), bytes.size())) {
+/// Each word read is a slow bus transaction, so read no more than we need.
+std::optional<std::uint32_t> read_config_word(const fs::path& config, std::uint32_t offset) {
+  const std::string bytes = sysfs::bytes(config, offset, sizeof(std::uint32_t));
+  if (bytes.size() < sizeof(std::uint32_t)) {
     return std::nullopt;
   }
   std::uint32_t word = 0;
@@ -137,8 +137,7 @@ std::optional<PciAddress> read_physical_function(const fs::path& root, const Pci
 }
 
 std::string read_pci_driver(const fs::path& root, const PciAddress& address) {
-  std::error_code unbound;
-  return fs::read_symlink(root / "bus/pci/devices" / to_text(address) / "driver", unbound).filename().string();
+  return sysfs::link_name(root / "bus/pci/devices" / to_text(address) / "driver");
 }
 
 std::vector<PcieHop> read_pcie_path(const fs::path& root, const PciAddress& address) {
@@ -185,32 +184,26 @@ std::optional<AerCounts> read_aer_counts(const std::string& sysfs_root, const Pc
   return counts;
 }
 
-AcsState read_acs(const fs::path& root, const PciAddress& bridge) {
-  std::ifstream config;
-  config.rdbuf()->pubsetbuf(nullptr, 0);  // each word read is a slow bus transaction, so read no more than we need
-  config.open(pci_file(root, bridge, "config"), std::ios::binary);
-
+std::optional<std::uint16_t> read_acs_control(const fs::path& root, const PciAddress& bridge) {
+  const fs::path config = pci_file(root, bridge, "config");
   constexpr int most_capabilities = (PCI_CFG_SPACE_EXP_SIZE - PCI_CFG_SPACE_SIZE) / 8;
   std::uint32_t offset = PCI_CFG_SPACE_SIZE;
   for (int seen = 0; seen < most_capabilities; ++seen) {
     const auto header = read_config_word(config, offset);  // without root the file ends after 64 bytes
     if (!header || *header == UINT32_MAX) {
-      return AcsState::unreadable;
+      return std::nullopt;
     }
     if (PCI_EXT_CAP_ID(*header) == PCI_EXT_CAP_ID_ACS) {
       const auto capability_and_control = read_config_word(config, offset + PCI_ACS_CAP);
-      if (!capability_and_control) {
-        return AcsState::unreadable;
-      }
-      const bool redirects = ((*capability_and_control >> 16) & (PCI_ACS_RR | PCI_ACS_CR | PCI_ACS_EC)) != 0;
-      return redirects ? AcsState::redirect : AcsState::direct;
+      return capability_and_control ? std::optional(static_cast<std::uint16_t>(*capability_and_control >> 16))
+                                    : std::nullopt;
     }
     offset = PCI_EXT_CAP_NEXT(*header);
     if (offset < PCI_CFG_SPACE_SIZE) {
-      return AcsState::direct;
+      return 0;
     }
   }
-  return AcsState::unreadable;
+  return std::nullopt;
 }
 
 IommuMode read_iommu_mode(const fs::path& root, std::span<const PciAddress> devices) {

@@ -22,8 +22,8 @@ std::string read_pci_driver(const std::filesystem::path& root, const PciAddress&
 /// From the device up to its root port.
 std::vector<PcieHop> read_pcie_path(const std::filesystem::path& root, const PciAddress& address);
 
-/// Whether a bridge sends peer-to-peer traffic up to the root complex.
-AcsState read_acs(const std::filesystem::path& root, const PciAddress& bridge);
+/// A bridge's ACS control word; 0 where it has no ACS. Absent without root.
+std::optional<std::uint16_t> read_acs_control(const std::filesystem::path& root, const PciAddress& bridge);
 
 /// Translating if any of these devices is.
 IommuMode read_iommu_mode(const std::filesystem::path& root, std::span<const PciAddress> devices);

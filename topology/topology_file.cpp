@@ -36,7 +36,7 @@ Machine parse_topology(std::string name, std::string text) {
 }
 
 Machine read_topology_file(const std::filesystem::path& file) {
-  return parse_topology(file.string(), read_text(file, 16 * mebibyte));
+  return parse_topology(file.string(), read_text(file, topology_file_limit_bytes));
 }
 
 NodeMap map_topology_file(const std::filesystem::path& file, const DiscoverySettings& settings) {

@@ -4,9 +4,12 @@
 #include <string>
 
 #include "record/settings.hpp"
+#include "support/input.hpp"
 #include "topology/machine.hpp"
 
 namespace fabric_probe {
+
+inline constexpr std::size_t topology_file_limit_bytes = 16 * mebibyte;
 
 /// An hwloc XML export or an NCCL or RCCL topology file, told apart by content. Throws InputError.
 Machine parse_topology(std::string name, std::string text);

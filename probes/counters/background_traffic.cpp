@@ -2,6 +2,7 @@
 #include <chrono>
 #include <deque>
 #include <thread>
+#include <vector>
 
 #include "probes/counters/port_counters.hpp"
 
@@ -16,6 +17,34 @@ struct WatchedPort {
   CounterSet before;
   std::chrono::steady_clock::time_point since;
 };
+
+void watch_together(std::deque<WatchedPort>& ports, bool (*is_wanted)(const WatchedPort&)) {
+  constexpr Seconds shortest_watch{0.05};
+  constexpr Seconds longest_cache_watch{0.5};
+  constexpr double refresh_margin = 1.1;
+  constexpr int smallest_usual_mtu_bytes = 1024;
+
+  std::vector<WatchedPort*> watched;
+  Seconds watch = shortest_watch;
+  for (WatchedPort& one : ports) {
+    if (is_wanted(one)) {
+      watched.push_back(&one);
+      one.since = std::chrono::steady_clock::now();
+      one.before = one.counters.read_traffic();
+      watch = std::max({watch, std::min(2 * one.counters.cache_lifespan(), longest_cache_watch),
+                        one.before.empty() ? Seconds{0} : one.counters.traffic_refresh_period() * refresh_margin});
+    }
+  }
+  if (watched.empty()) {
+    return;
+  }
+  std::this_thread::sleep_for(watch);
+  for (WatchedPort* one : watched) {
+    const CounterSet after = one->counters.read_traffic();
+    one->port.background_traffic = traffic_between(one->before, after, std::chrono::steady_clock::now() - one->since,
+                                                   one->port.mtu_bytes.value_or(smallest_usual_mtu_bytes));
+  }
+}
 
 }  // namespace
 
@@ -44,29 +73,17 @@ std::optional<Gbps> traffic_between(const CounterSet& before, const CounterSet& 
 }
 
 void measure_background_traffic(const std::string& sysfs_root, std::span<PortInventory> ports) {
-  constexpr Seconds shortest_watch{0.05};
-  constexpr Seconds longest_watch{0.5};
-  constexpr int smallest_usual_mtu_bytes = 1024;
-
   std::deque<WatchedPort> watched;
-  Seconds watch = shortest_watch;
   for (PortInventory& port : ports) {
     if (port.use == PortUse::rail && port.state == PortState::active) {
-      WatchedPort& one = watched.emplace_back(sysfs_root, port);
-      one.since = std::chrono::steady_clock::now();
-      one.before = one.counters.read_traffic();
-      watch = std::clamp(2 * one.counters.cache_lifespan(), watch, longest_watch);
+      watched.emplace_back(sysfs_root, port);
     }
   }
-  if (watched.empty()) {
-    return;
-  }
-  std::this_thread::sleep_for(watch);
-  for (WatchedPort& one : watched) {
-    const CounterSet after = one.counters.read_traffic();
-    one.port.background_traffic = traffic_between(one.before, after, std::chrono::steady_clock::now() - one.since,
-                                                  one.port.mtu_bytes.value_or(smallest_usual_mtu_bytes));
-  }
+  watch_together(watched, [](const WatchedPort& /*one*/) { return true; });
+  // Totals that lag may have shown the end of a job that is over, so a port that seems busy gets a second look.
+  watch_together(watched, [](const WatchedPort& one) {
+    return one.counters.traffic_refresh_period() > Seconds{0} && one.port.background_traffic > Gbps{};
+  });
 }
 
 }  // namespace fabric_probe

@@ -191,4 +191,9 @@ Seconds PortCounters::cache_lifespan() const {
   return state_->lifespan;
 }
 
+Seconds PortCounters::traffic_refresh_period() const {
+  // bnxt_re has its firmware write them to host memory once a second.
+  return Seconds{state_->family == DriverFamily::bnxt_re ? 1 : 0};
+}
+
 }  // namespace fabric_probe

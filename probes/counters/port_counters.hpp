@@ -26,6 +26,8 @@ class PortCounters {
 
   /// How long the kernel caches values: wait this long after traffic ends before the closing reading.
   Seconds cache_lifespan() const;
+  /// How often the adapter updates its traffic totals; 0 where each reading asks it afresh.
+  Seconds traffic_refresh_period() const;
 
  private:
   struct State;

@@ -1,12 +1,18 @@
+#include <fmt/core.h>
+
 #include <iostream>
 
+#include "reports/archive.hpp"
 #include "reports/topology_map.hpp"
 #include "runner/commands/command.hpp"
 #include "runner/console.hpp"
 #include "runner/options/chosen_map.hpp"
 #include "runner/options/configuration.hpp"
 #include "runner/options/format.hpp"
+#include "runner/run/clock.hpp"
 #include "support/input.hpp"
+#include "support/output_file.hpp"
+#include "topology/capture.hpp"
 #include "topology/discover.hpp"
 #include "topology/host_facts.hpp"
 #include "topology/maps/switch_ports.hpp"
@@ -21,25 +27,57 @@ CommandSyntax topology_syntax() {
       .usage = "fabric-probe topology [--from XML] [options]",
       .summary = "Shows which RDMA port serves each GPU, and which ports a probe would leave out. Sends no traffic.",
       .flags = {{"from", "XML", "map the machine in this hwloc export or NCCL topology file, not this node"},
+                {"capture", "FILE.tar.gz",
+                 "also pack all that was read, for a bug report; --sysfs replays the unpacked folder"},
+                {"redact", "", "replace the host name, GUIDs and addresses in the capture"},
                 format_flag(listing_formats)},
       .examples =
           "  fabric-probe topology\n"
           "  fabric-probe topology --from node.xml --format json\n"
           "  fabric-probe topology --fabric-map ibnetdiscover.txt\n"
+          "  fabric-probe topology --capture node.tar.gz --redact\n"
           "  lstopo --of xml | fabric-probe topology --from /dev/stdin\n"};
   syntax.add_flags({setting_flags({"sysfs", "hca", "fabric-map", "node-name-map", "config"})});
   return syntax;
 }
 
+void write_capture(const std::filesystem::path& file, const CapturedTree& tree) {
+  const std::string folder = "fabric-probe-capture/";
+  std::vector<ArchiveEntry> entries;
+  for (const auto& [path, entry] : tree) {
+    const auto kind = entry.kind == CapturedEntry::Kind::file   ? ArchiveEntry::Kind::file
+                      : entry.kind == CapturedEntry::Kind::link ? ArchiveEntry::Kind::link
+                                                                : ArchiveEntry::Kind::folder;
+    entries.push_back({folder + path, entry.content, kind});
+  }
+  try {
+    write_atomically(file, [&](std::ostream& stream) { write_archive(stream, entries, utc_now()); });
+  } catch (const std::system_error& error) {
+    throw InputError("--capture", fmt::format("cannot write {}: {}", file.string(), error.code().message()));
+  }
+}
+
 NodeMap map_chosen_source(const CommandLine& line, const DiscoverySettings& settings) {
+  const auto capture_file = line.value("capture");
+  if (line.has("redact") && !capture_file) {
+    throw InputError("--redact", "applies to a capture; add --capture FILE.tar.gz");
+  }
   if (const auto file = line.value("from")) {
     if (line.has("sysfs")) {
       throw InputError("--from", "cannot be combined with --sysfs; each names the machine to map");
     }
+    if (capture_file) {
+      throw InputError("--capture", "cannot be combined with --from; that file already describes the machine");
+    }
     return map_topology_file(*file, settings);
   }
   check_sysfs_tree(settings.sysfs_root);
-  return map_this_node(settings, process_environment());
+  if (!capture_file) {
+    return map_this_node(settings, process_environment());
+  }
+  Capture capture = capture_this_node(settings, process_environment());
+  write_capture(*capture_file, line.has("redact") ? redact_capture(capture.tree) : capture.tree);
+  return std::move(capture.map);
 }
 
 /// Every port's far end, rail or not.

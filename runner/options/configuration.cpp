@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "runner/options/places.hpp"
+#include "topology/capture.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -77,7 +78,9 @@ constexpr auto setting_table = std::to_array<Setting>({
        to.probe.skip_mlxlink = value.choice<OnOrOff>() == OnOrOff::off;
      }},
     {"sysfs", "DIR", "read this tree in place of {sysfs}",
-     [](Configuration& to, const GivenValue& value) { to.probe.discovery.sysfs_root = value.text; }},
+     [](Configuration& to, const GivenValue& value) {
+       to.probe.discovery.sysfs_root = sysfs_root_in(value.text).string();
+     }},
     {"baseline", "FILE", "compare with this baseline in place of the default one; 'none' for no baseline",
      [](Configuration& to, const GivenValue& value) { to.baseline = value; }},
     {"fabric-map", "FILE",

@@ -16,6 +16,7 @@
 #include "support/hostlist.hpp"
 #include "support/text.hpp"
 #include "topology/maps/formats.hpp"
+#include "topology/maps/map_text.hpp"
 
 namespace fabric_probe {
 namespace {

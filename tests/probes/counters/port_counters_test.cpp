@@ -5,6 +5,8 @@
 #include <rdma/rdma_netlink.h>
 #include <unistd.h>
 
+#include <thread>
+
 #include "probes/counters/rdma_netlink.hpp"
 #include "tests/common/files.hpp"
 
@@ -44,6 +46,30 @@ TEST_F(CounterFolders, AFlowReadsErrorsAfreshAndSkipsTrafficTotals) {
   const CounterSet for_flow = counters.read_for_flow().value();
   EXPECT_EQ(counter_text(for_flow, "packet_seq_err"), "9");
   EXPECT_EQ(counter_text(for_flow, "port_xmit_data"), "not listed");
+}
+
+TEST_F(CounterFolders, IonicsMisspeltGapsAndUnicastTotalsAreKnown) {
+  port.family = DriverFamily::ionic;
+  for (const char* name : {"resp_rx_outouf_seq", "resp_tx_pkt_seq_err", "req_rx_pkt_seq_err", "tx_rdma_ucast_bytes"}) {
+    put(std::string("ports/3/hw_counters/") + name, "5\n");
+  }
+  const PortCounters counters = open_port();
+  EXPECT_EQ(counter_total(counters.read_for_flow().value(), CounterKind::sequence_error, CounterSide::receiver), 5U);
+  EXPECT_EQ(counter_text(counters.read_traffic(), "tx_rdma_ucast_bytes"), "5");
+}
+
+TEST_F(CounterFolders, ABusyBroadcomPortIsSeenThoughItsTotalsMoveOnceASecond) {
+  port.family = DriverFamily::bnxt_re;
+  const auto file = put("ports/3/hw_counters/tx_bytes", "0\n");
+  // The adapter's first update comes long after any other port's watch has ended.
+  const std::jthread adapter([&](const std::stop_token& stop) {
+    for (std::uint64_t gigabytes = 1; !stop.stop_requested(); ++gigabytes) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(200));
+      std::filesystem::rename(put("next", std::to_string(gigabytes << 30)), file);
+    }
+  });
+  measure_background_traffic(sysfs.path(), {&port, 1});
+  EXPECT_GT(port.background_traffic, Gbps{0});
 }
 
 TEST_F(CounterFolders, InSwitchdevModeTheyBelongToTheDevice) {
