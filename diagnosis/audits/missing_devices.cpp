@@ -54,8 +54,9 @@ std::string adapter_name(const std::string& device, std::optional<PciAddress> pc
 
 /// Whether a peer's PCI addresses say anything about this node's. Those of virtual machines often do not.
 bool has_addresses_of(const NodeInventory& node, const NodeInventory& peer) {
-  return std::ranges::all_of(
-      node.ports, [&](const PortInventory& port) { return has_port_at(peer, port.pci, port.device, port.number); });
+  return std::ranges::all_of(node.ports, [&](const PortInventory& port) {
+    return !is_usable_port(port) || has_port_at(peer, port.pci, port.device, port.number);
+  });
 }
 
 class MissingDeviceAudit {

@@ -274,7 +274,7 @@ class Scheduler {
     const auto pairings = [&](std::uint32_t count, std::size_t rail) {
       return survey_pairings(count, (settings_.seed + 1 + lap) * 1000 + rail);
     };
-    const auto add_lap = [&] { add_both_ways(one_way_rounds(pairings, model)); };
+    const auto add_lap = [&] { add_both_ways(filling_cables(one_way_rounds(pairings, model))); };
     add_lap();
     const double flows = count_flows(rounds_);
     const double laps_in_time = flows > 0 ? (optional_rounds_budget(settings_) - spent_) / expected_time(rounds_) : 0;
