@@ -47,14 +47,16 @@ TEST(NearestHca, TieGoesToTheFasterAdapterAndIsThenSpread) {
   EXPECT_THAT(ports_used_as(node, PortUse::storage_or_management), ElementsAre("mlx5_0"));
 }
 
-TEST(NearestHca, TiedPortThatFailsKeepsItsGpu) {
+TEST(NearestHca, TiedPortThatFailsStaysARailAndKeepsItsGpuWhileItIsActive) {
   for (const TreeHca& failing :
        {TreeHca{.name = "mlx5_0", .state = "1: DOWN"}, TreeHca{.name = "mlx5_0", .rate = "100 Gb/sec (4X EDR)"}}) {
     SysfsTree tree;
     tree.add_pair(0, failing);
     tree.add_hca(below_switch(0, 2), {.name = "mlx5_1"});
     tree.add_gpu(below_switch(0, 3));
-    EXPECT_THAT(gpu_map(tree.discover()), ElementsAre("mlx5_0 PIX", "mlx5_1 PIX"));
+    const NodeInventory node = tree.discover();
+    EXPECT_THAT(gpu_map(node), ElementsAre(failing.state == "1: DOWN" ? "mlx5_1 PIX" : "mlx5_0 PIX", "mlx5_1 PIX"));
+    EXPECT_THAT(ports_used_as(node, PortUse::rail), ElementsAre("mlx5_0", "mlx5_1"));
   }
 }
 
