@@ -13,6 +13,7 @@
 #include "record/counter_table.hpp"
 #include "support/input.hpp"
 #include "support/statistics.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -139,8 +140,10 @@ void require_approvable(std::span<const JudgedRun> runs, bool force) {
       throw InputError(run.name, fmt::format("its probe settings are not those of {}: {}", first.name, difference));
     }
     if (run.result.verdict != Verdict::healthy && !force) {
-      throw InputError(run.name, fmt::format("its verdict is {}, not healthy; --force approves it as it is",
-                                             name_of(run.result.verdict)));
+      throw InputError(run.name,
+                       fmt::format("its verdict is {}, not healthy; --healthy-links approves the links that are "
+                                   "ok, and --force all as they are",
+                                   name_of(run.result.verdict)));
     }
   }
 }
@@ -277,24 +280,115 @@ std::vector<LinkExpectation> match_baseline(const RunRecord& record, const Basel
   return expectations;
 }
 
+std::vector<Gap> unmet_expectations(const RunRecord& record, std::span<const LinkExpectation> expectations) {
+  constexpr std::size_t most_links_listed = 64;
+  std::vector<Gap> gaps;
+  std::vector<std::string> unapproved;
+  for (LinkIndex link = 0; link < expectations.size(); ++link) {
+    if (expectations[link].own == nullptr && record.port_of(link).state == PortState::active) {
+      unapproved.push_back(record.link_id(link));
+    }
+  }
+  if (!unapproved.empty()) {
+    gaps.push_back({"the baseline of " + count_of(unapproved.size(), "link"),
+                    fmt::format("it lacks {}. They are held to its adapters of their model, if any; 'fabric-probe "
+                                "baseline --add' approves them",
+                                list_some(unapproved, most_links_listed))});
+  }
+  const Thresholds& limits = record.header.thresholds;
+  std::set<std::string> unexpected;
+  for (LinkIndex link = 0; !limits.expected_model_rates.empty() && link < record.links.size(); ++link) {
+    if (std::ranges::count(limits.expected_model_rates, record.port_of(link).model, &ModelRate::model) == 0) {
+      unexpected.insert(record.port_of(link).model);
+    }
+  }
+  if (!unexpected.empty() && !limits.expected_rate) {
+    gaps.push_back(
+        {"the expected rate of adapter model " + list_some(std::vector(unexpected.begin(), unexpected.end())),
+         "--expect-gbps names only other models"});
+  }
+  return gaps;
+}
+
 Baseline approve_runs(std::span<const JudgedRun> runs, bool force, UtcTime now) {
-  require_approvable(runs, force);
+  return approve_links(runs, force ? Approving::everything : Approving::healthy_runs, now).baseline;
+}
+
+Approval approve_links(std::span<const JudgedRun> runs, Approving which, UtcTime now) {
+  require_approvable(runs, which != Approving::healthy_runs);
   const RunHeader& header = runs.front().record.header;
-  Baseline baseline{
+  Approval approval;
+  Baseline& baseline = approval.baseline;
+  baseline = {
       .source = header.source, .approved = now, .runs = static_cast<int>(runs.size()), .settings = header.settings};
-  for (const auto& sightings : sightings_by_port(runs)) {
+  for (auto& sightings : sightings_by_port(runs)) {
+    const auto status_of = [](const LinkSighting& seen) { return seen.result().status; };
+    const auto latest_test =
+        std::ranges::find_if(sightings, [&](const auto& seen) { return status_of(seen) != LinkStatus::untested; });
+    const LinkStatus status = latest_test == sightings.end() ? LinkStatus::untested : status_of(*latest_test);
+    const std::string id = sightings.front().run->record.link_id(sightings.front().link);
+    if (which == Approving::healthy_links) {
+      if (status != LinkStatus::ok) {
+        approval.left_out.push_back(id);
+        continue;
+      }
+      std::erase_if(sightings, [&](const LinkSighting& seen) { return status_of(seen) != LinkStatus::ok; });
+    } else if (std::ranges::max(sightings, {}, status_of).result().status > LinkStatus::untested) {
+      approval.blamed.push_back(id);
+    } else if (status == LinkStatus::untested) {
+      approval.untested.push_back(id);
+    }
     baseline.links.push_back(approve_link(sightings));
   }
   if (baseline.links.empty()) {
-    throw InputError(runs.front().name, "no link was up, so there is nothing to approve");
+    throw InputError(runs.front().name, fmt::format("no link was {}, so there is nothing to approve",
+                                                    approval.left_out.empty() ? "up" : "ok"));
   }
   ApprovedValues<double> loaded_share;
   for (const JudgedRun& run : runs) {
     loaded_share.add(run.result.loaded_share);
   }
   baseline.loaded_share = loaded_share.median();
-  approve_uplink_rates(runs, baseline);
-  return baseline;
+  const auto doubts_uplinks = [](const JudgedRun& run) {
+    return std::ranges::any_of(run.result.findings, [](const Finding& finding) {
+      return finding.severity != Severity::note && finding.hosts.empty();
+    });
+  };
+  if (which != Approving::healthy_links || std::ranges::none_of(runs, doubts_uplinks)) {
+    approve_uplink_rates(runs, baseline);
+  }
+  return approval;
+}
+
+void keep_other_links(Baseline& approved, const Baseline& earlier, std::string_view file) {
+  if (const auto mismatch =
+          baseline_mismatch({.source = approved.source, .settings = approved.settings, .baseline = earlier})) {
+    throw InputError(file, "cannot be added to: " + *mismatch);
+  }
+  std::map<std::tuple<std::string, std::string, int>, std::size_t> by_name;
+  std::unordered_map<std::uint64_t, int> guid_uses;  // cloned machines share theirs
+  for (std::size_t at = 0; at < approved.links.size(); ++at) {
+    const BaselineLink& link = approved.links[at];
+    by_name[{link.host, link.device, link.port}] = at;
+    ++guid_uses[link.guid];
+  }
+  std::unordered_map<std::uint64_t, int> earlier_uses;
+  std::ranges::for_each(earlier.links, [&](const BaselineLink& link) { ++earlier_uses[link.guid]; });
+  for (const BaselineLink& link : earlier.links) {
+    const auto named = by_name.find({link.host, link.device, link.port});
+    const bool has_moved = link.guid != 0 && guid_uses[link.guid] == 1 && earlier_uses[link.guid] == 1;
+    if (named == by_name.end() && !has_moved) {
+      approved.links.push_back(link);
+    } else if (named != by_name.end()) {
+      BaselineLink& heir = approved.links[named->second];
+      heir = heir.guid == link.guid && !heir.tx && !heir.rx ? link : heir;
+    }
+  }
+  approved.runs += earlier.runs;
+  // A few added nodes do not load the fabric as the many did.
+  if (earlier.loaded_share && (!approved.loaded_share || 2 * by_name.size() < approved.links.size())) {
+    approved.loaded_share = earlier.loaded_share;
+  }
 }
 
 std::vector<PortHistory> port_history_after(const RunRecord& record) {

@@ -3,9 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
+#include <set>
 
 #include "record/link_evidence.hpp"
+#include "record/repair.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -73,7 +76,7 @@ std::vector<const Finding*> findings_around(const RunResult& result, const Link&
 
 }  // namespace
 
-SchedulingDecision decide_scheduling(const RunResult& result) {
+SchedulingDecision decide_scheduling(const RunResult& result, double drain_share) {
   SchedulingDecision decision;
   std::map<std::string, std::vector<const Finding*>, decltype(&natural_less)> lasting_faults(natural_less);
   for (const Finding& finding : result.findings) {
@@ -87,9 +90,37 @@ SchedulingDecision decide_scheduling(const RunResult& result) {
       }
     }
   }
+  constexpr double rounding_error = 1e-9;
+  const auto nodes = static_cast<double>(std::max(result.node_count, lasting_faults.size()));
+  decision.drain_limit = static_cast<std::size_t>(std::max(0.0, std::ceil(drain_share * nodes - rounding_error)));
+  std::size_t drained = 0;
   for (auto& [host, lasting] : lasting_faults) {
-    decision.excluded.push_back({host, std::move(lasting)});
+    const bool over_the_limit = !lasting.empty() && ++drained > decision.drain_limit;
+    decision.excluded.push_back({host, std::move(lasting), over_the_limit});
   }
+  for (const auto& check : result.repairs) {
+    if (check->host_may_resume && std::ranges::count(decision.repaired, check->host) == 0) {
+      decision.repaired.push_back(check->host);
+    }
+  }
+  sort_out_nodes(result, decision);
+  return decision;
+}
+
+SchedulingDecision decide_scheduling(const History& history, double drain_share) {
+  constexpr std::chrono::days repair_lifetime{7};
+  SchedulingDecision decision = decide_scheduling(history.result, drain_share);
+  std::set<std::string, decltype(&natural_less)> repaired(natural_less);
+  for (const FleetFault& fault : history.cleared_faults) {
+    if (justifies_exclusion(fault.finding) && !info_of(fault.finding.code).traits.follows_the_job &&
+        history.age_of(fault.cleared_by.value()) < repair_lifetime) {
+      repaired.insert(fault.finding.hosts.begin(), fault.finding.hosts.end());
+    }
+  }
+  for (const ExcludedHost& excluded : decision.excluded) {
+    repaired.erase(excluded.host);
+  }
+  decision.repaired.assign(repaired.begin(), repaired.end());
   return decision;
 }
 

@@ -110,6 +110,7 @@ RunResult diagnose(const RunRecord& record) {
     name_culprits(inquiry, blame);
     result.findings.push_back(std::move(blame.finding));
   }
+  blame_disturbed_neighbours(record, result);
   std::ranges::stable_sort(result.findings, std::greater{},
                            [](const Finding& finding) { return std::pair(finding.severity, finding.scope); });
   add_plan_labels(record, result);

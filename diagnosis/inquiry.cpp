@@ -73,6 +73,7 @@ Inquiry::Inquiry(const RunRecord& run)
       expectations = match_baseline(run, *baseline);
     }
   }
+  std::ranges::move(unmet_expectations(run, expectations), std::back_inserter(gaps));
   for (LinkIndex link = 0; link < run.links.size(); ++link) {
     if (layout.eligibility[link] == ProbeEligibility::probed) {
       probed.push_back(link);

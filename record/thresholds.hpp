@@ -2,11 +2,19 @@
 
 #include <array>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "record/units.hpp"
 
 namespace fabric_probe {
+
+/// The rate that the adapters of one model should have.
+struct ModelRate {
+  std::string model;
+  Gbps rate;
+};
 
 /// What counts as bad. docs/diagnosis.md gives the reason for each default.
 struct Thresholds {
@@ -32,10 +40,21 @@ struct Thresholds {
   double symbol_ber = 1e-14;
   double decay_share = 0.02;
   double retries_per_s = 1;
+  double drain_share = 0.25;
 
   std::optional<Gbps> expected_rate;                // --expect-gbps
   std::optional<int> expected_ports;                // active rail ports on each node
   std::optional<double> expected_oversubscription;  // what a leaf's host ports can carry, over what its uplinks can
+  std::vector<ModelRate> expected_model_rates;      // --expect-gbps MODEL=N, which beats the rate for all
+
+  std::optional<Gbps> expected_rate_of(std::string_view model) const {
+    for (const ModelRate& expected : expected_model_rates) {
+      if (expected.model == model) {
+        return expected.rate;
+      }
+    }
+    return expected_rate;
+  }
 };
 
 /// A key of the config file's [thresholds] section and of the stored form.
@@ -72,6 +91,7 @@ inline constexpr auto threshold_keys = std::to_array<ThresholdKey>({
     {"symbol-ber", &Thresholds::symbol_ber, 1e-30, 1, "bit error rate after link-level resends that is marginal"},
     {"decay-share", &Thresholds::decay_share, 0.001, 0.99, "loss of rate over a link's history that is a trend"},
     {"retries-per-s", &Thresholds::retries_per_s, 0, 1e9, "retries a second under real jobs that are reported"},
+    {"drain-share", &Thresholds::drain_share, 0, 1, "share of the nodes at which drain and cordon commands stop"},
 });
 
 }  // namespace fabric_probe

@@ -42,21 +42,6 @@ constexpr auto link_metrics = std::to_array<LinkMetric>({
      &columns::bit_error_bound, 1},
 });
 
-/// `,name="value"`, or nothing for an empty value, which Prometheus reads as no label.
-std::string metric_label(std::string_view name, std::string_view value) {
-  if (value.empty()) {
-    return "";
-  }
-  std::string text = fmt::format(",{}=\"", name);
-  for (const char letter : printable(value)) {  // leaves no line break and no invalid UTF-8
-    if (letter == '"' || letter == '\\') {
-      text += '\\';
-    }
-    text += letter;
-  }
-  return text + '"';
-}
-
 class GaugeWriter {
  public:
   GaugeWriter(std::ostream& out, std::string common_labels) : out_(out), common_labels_(std::move(common_labels)) {}
@@ -259,6 +244,20 @@ void write_switch_link_gauges(GaugeWriter& gauges, const RunResult& result) {
 }
 
 }  // namespace
+
+std::string metric_label(std::string_view name, std::string_view value) {
+  if (value.empty()) {
+    return "";
+  }
+  std::string text = fmt::format(",{}=\"", name);
+  for (const char letter : printable(value)) {  // leaves no line break and no invalid UTF-8
+    if (letter == '"' || letter == '\\') {
+      text += '\\';
+    }
+    text += letter;
+  }
+  return text + '"';
+}
 
 std::string_view metrics_profile(const RunResult& result, std::optional<Profile> profile) {
   if (result.source == Source::imported && result.subject == Subject::probe) {

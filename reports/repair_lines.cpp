@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "reports/scheduler.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -41,6 +42,14 @@ void write_repair_lines(TerminalText& terminal, const RunResult& result) {
     terminal.line({{"Repair check", Ink::bold}, {check->earlier.link, Ink::bold}, wording.outcome, {wording.earlier}});
     terminal.paragraph("  ", check->reason);
     terminal.paragraph("  ", wording.cable);
+    if (const std::string command = resume_command(check->host, result); check->host_may_resume && !command.empty()) {
+      terminal.paragraph("  ",
+                         fmt::format("{} has no other known fault. If it was drained for this one:", check->host));
+      terminal.line({{"    " + command}});
+    } else if (check->outcome == RepairOutcome::fixed && !check->host_may_resume) {
+      terminal.paragraph("  ",
+                         fmt::format("{} has another fault or suspicion, so it is not ready for jobs.", check->host));
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "record/history.hpp"
 #include "record/result.hpp"
 #include "record/settings.hpp"
 
@@ -12,5 +13,6 @@ namespace fabric_probe {
 /// A failure costs a warning and never the verdict.
 void export_metrics(const std::filesystem::path& file_or_folder, const RunResult& result,
                     std::optional<Profile> profile = std::nullopt);
+void export_metrics(const std::filesystem::path& file_or_folder, const History& history);
 
 }  // namespace fabric_probe

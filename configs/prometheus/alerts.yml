@@ -12,14 +12,34 @@ groups:
           summary: '{{ $labels.link }} resends {{ $value | humanize }} packets a second'
           description: 'The cause may be its partner. Probe it: fabric-probe --per-link --link {{ $labels.link }}'
 
-      # The finding's own severity label gives way to the alert's. History repeats the last run's findings.
+      # From `fabric-probe history --metrics`. It ends when a later test clears the fault, whatever runs come between.
+      - alert: FabricFaultOpen
+        expr: fabric_probe_open_fault{source="measured"} > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: '{{ $labels.code }}: {{ or $labels.link $labels.host $labels.part }}'
+          description: 'No later test has cleared it. fabric-probe history gives the evidence.'
+
+      # Where the fleet's state is exported, the alert above speaks for the probes. The finding's own severity label
+      # gives way to the alert's.
       - alert: FabricFaultConfirmed
-        expr: fabric_probe_finding{source="measured", severity="fault", profile!="history"} > 0
+        expr: >
+          fabric_probe_finding{source="measured", severity="fault", profile!="history"} > 0
+          unless (fabric_probe_finding{profile=~"prejob|nightly|soak"} and on (source) fabric_probe_open_faults)
         labels:
           severity: critical
         annotations:
           summary: '{{ $labels.code }}: {{ or $labels.link $labels.host $labels.part $labels.scope }}'
           description: 'Confirmed by the {{ $labels.profile }} check. fabric-probe report gives the evidence.'
+
+      # Old or vanished metrics would leave a repaired fault open, or end an alert with no repair.
+      - alert: FabricHistoryStale
+        expr: time() - max(last_over_time(fabric_probe_history_timestamp_seconds{source="measured"}[7d])) > 26 * 3600
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The open faults were last worked out {{ $value | humanizeDuration }} ago'
 
       # A day, and two hours for a late start and the run itself.
       - alert: FabricNightlyRunOverdue

@@ -55,6 +55,6 @@ check() (
 )
 
 check
-# A failed Prolog also sends the job that was about to start back to the queue.
+# A failed Prolog also sends the job that was about to start back to the queue, held unless nohold_on_prolog_fail.
 (($? == confirmed_fault)) && exit 1
 exit 0

@@ -152,7 +152,8 @@ class PortRateAudit {
       const Port& port = ports_[link];
       const auto faster = faster_class(port);
       const auto least = least_approved_.find(record_.port_of(link).model);
-      const bool approved = least != least_approved_.end() && least->second <= port.rate;
+      const bool approved = (least != least_approved_.end() && least->second <= port.rate) ||
+                            record_.header.thresholds.expected_rate_of(record_.port_of(link).model);
       if (faster && !approved && port.rate == port.top_rate && port.rate >= wanted(link).rate) {
         links_by_rates[{port.rate, *faster}].push_back(link);
       }
@@ -209,7 +210,7 @@ class PortRateAudit {
       }
     }
     consider(record_.port_of(link).rate, "when the run began it ran at");
-    consider(record_.header.thresholds.expected_rate, "--expect-gbps asks for");
+    consider(record_.header.thresholds.expected_rate_of(record_.port_of(link).model), "--expect-gbps asks for");
     return want;
   }
 

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "diagnosis/history/trends.hpp"
 #include "diagnosis/model/localise.hpp"
@@ -17,7 +16,7 @@ class DecayJudge {
 
   /// Links that fall together reach the threshold on different nights, and the first of them is not to blame.
   void judge() {
-    PartGraph graph(places());
+    PartGraph graph(inquiry_.places());
     for (const Cause& cause : localise(graph, decay(), {}).causes) {
       const std::size_t open = std::ranges::count_if(cause.ends, [&](EndIndex link) { return is_open(link); });
       if (2 * open < cause.ends.size()) {
@@ -32,16 +31,6 @@ class DecayJudge {
   }
 
  private:
-  std::vector<LinkPlace> places() const {
-    std::unordered_map<std::string_view, NodeIndex> nodes;
-    std::vector<LinkPlace> places;
-    for (const LinkHistory& link : links_) {
-      places.push_back(
-          {link.host, nodes.try_emplace(link.host, nodes.size()).first->second, link.rail, link.switch_name});
-    }
-    return places;
-  }
-
   /// One sample for each link: the share of its rate that it has lost. Its trend has already allowed for noise.
   Symptom decay() const {
     const double least = inquiry_.thresholds.decay_share;
@@ -61,11 +50,11 @@ class DecayJudge {
     return links_[index].worse_trend().value().loss_share() - inquiry_.explained_loss[index];
   }
 
-  /// Decaying, and neither a change of version nor the last run's own findings account for it.
+  /// Decaying, and neither a change of version nor another finding accounts for it.
   bool is_open(std::size_t index) const {
     const LinkHistory& link = links_[index];
-    const bool known_bad = link.last_run + 1 == inquiry_.history.runs.size() && link.last_status > LinkStatus::untested;
-    return link.trend() == Trend::decaying && !known_bad && unexplained_loss(index) >= inquiry_.thresholds.decay_share;
+    return link.rate_decays() && !inquiry_.is_known_bad(link) &&
+           unexplained_loss(index) >= inquiry_.thresholds.decay_share;
   }
 
   static Finding group_finding(const PartGraph& graph, const Cause& cause, std::size_t open) {
@@ -100,7 +89,7 @@ class DecayJudge {
         .summary = fmt::format("{} is decaying: it has lost {} of its rate {} since {}", link.id,
                                percent(trend.loss_share()), when_going(direction), inquiry_.day_of(trend.earlier_run)),
         .evidence = {fmt::format("It did {} then, and {} in its last three runs, up to {}.", to_text(trend.earlier),
-                                 to_text(trend.recent), inquiry_.day_of(link.last_run)),
+                                 to_text(trend.recent), inquiry_.day_of(link.sampled_in.back())),
                      fmt::format("From run to run it varies by {:.2f}%.", 100 * trend.noise_share)},
         .next_step = fmt::format("Soak it (--profile soak --link {}), as root so that its error rates are read, and "
                                  "clean or swap its cable at the next chance.",

@@ -26,8 +26,8 @@ void judge_repeat_offenders(TrendInquiry& inquiry) {
   const std::vector<PastRun>& runs = inquiry.history.runs;
   for (LinkHistory& link : inquiry.history.links) {
     link.repeat_offender = link.episodes >= episodes_of_an_offender;
-    if (!link.repeat_offender || link.replaced || link.blamed_in.back() + 1 == runs.size()) {
-      continue;  // the last run's own finding says it
+    if (!link.repeat_offender || link.replaced || link.has_open_fault || link.blamed_in.back() + 1 == runs.size()) {
+      continue;  // its own finding says it
     }
     const bool recent = runs.back().started - runs[link.blamed_in.back()].started < offence_lifetime;
     inquiry.findings.push_back(
@@ -41,7 +41,7 @@ void judge_repeat_offenders(TrendInquiry& inquiry) {
   }
 }
 
-/// Gives the last run's findings the past of their links.
+/// Gives the findings the past of their links.
 void add_past_to_findings(TrendInquiry& inquiry) {
   std::unordered_map<std::string_view, const LinkHistory*> blamed;
   for (const LinkHistory& link : inquiry.history.links) {
@@ -83,8 +83,8 @@ void add_trend_findings(RunResult& result, std::vector<Finding> findings) {
 
 auto trend_badness(const LinkHistory& link) {
   const auto& trend = link.worse_trend();
-  return std::tuple(!link.replaced, link.trend() == Trend::decaying, link.repeat_offender, link.blamed_in.size(),
-                    trend ? trend->loss_share() : -1.0);
+  return std::tuple(!link.replaced, link.has_open_fault, link.trend() == Trend::decaying, link.repeat_offender,
+                    link.blamed_in.size(), trend ? trend->loss_share() : -1.0);
 }
 
 }  // namespace
@@ -94,17 +94,39 @@ std::string TrendInquiry::day_of(RunIndex run) const {
   return stamp.substr(0, stamp.find('T'));
 }
 
+std::vector<LinkPlace> TrendInquiry::places() const {
+  std::unordered_map<std::string_view, NodeIndex> nodes;
+  std::vector<LinkPlace> places;
+  for (const LinkHistory& link : history.links) {
+    places.push_back(
+        {link.host, nodes.try_emplace(link.host, nodes.size()).first->second, link.rail, link.switch_name});
+  }
+  return places;
+}
+
 void judge_trends(History& history, const ChangedLinks& changed, const Thresholds& thresholds) {
-  TrendInquiry inquiry{history, thresholds, pooled_noise_share(history.links),
+  TrendInquiry inquiry{history, thresholds, pooled_noise_share(history.links, &LinkHistory::tx, &LinkHistory::rx),
                        std::vector<double>(history.links.size())};
+  const double gpu_noise = pooled_noise_share(history.links, &LinkHistory::gpu_tx, &LinkHistory::gpu_rx);
   std::size_t too_young = 0;
   for (LinkHistory& link : history.links) {
-    link.tx_trend = rate_trend(link.tx, inquiry.pooled_noise, thresholds);
-    link.rx_trend = rate_trend(link.rx, inquiry.pooled_noise, thresholds);
+    const auto dated = [&](auto trend) {
+      if (trend) {
+        trend->earlier_run = link.sampled_in[trend->earlier_run];
+      }
+      return trend;
+    };
+    link.tx_trend = dated(rate_trend(link.tx, inquiry.pooled_noise, thresholds));
+    link.rx_trend = dated(rate_trend(link.rx, inquiry.pooled_noise, thresholds));
+    link.gpu_tx_trend = dated(rate_trend(link.gpu_tx, gpu_noise, thresholds));
+    link.gpu_rx_trend = dated(rate_trend(link.gpu_rx, gpu_noise, thresholds));
+    link.retries_trend = dated(retries_trend(link.retries_per_s, thresholds));
+    link.light_trend = dated(light_trend(link.light_dbm, thresholds));
     too_young += link.trend() == Trend::too_few_runs && !link.replaced ? 1 : 0;
   }
   judge_version_changes(inquiry, changed);
   judge_decay(inquiry);
+  judge_early_signs(inquiry);
   judge_repeat_offenders(inquiry);
   add_past_to_findings(inquiry);
   add_trend_findings(history.result, std::move(inquiry.findings));

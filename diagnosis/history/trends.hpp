@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "diagnosis/history/ledger.hpp"
+#include "diagnosis/model/parts.hpp"
 
 namespace fabric_probe {
 
@@ -19,9 +20,17 @@ struct TrendInquiry {
 
   /// "2026-01-31".
   std::string day_of(RunIndex run) const;
+  /// By link.
+  std::vector<LinkPlace> places() const;
+  /// A finding other than a trend names it.
+  bool is_known_bad(const LinkHistory& link) const {
+    return link.has_open_fault || (link.last_run + 1 == history.runs.size() && link.last_status > LinkStatus::untested);
+  }
 };
 
 void judge_version_changes(TrendInquiry& inquiry, const ChangedLinks& changed);
 void judge_decay(TrendInquiry& inquiry);
+/// GPU rates, retries and light, of the links whose rate from host memory holds.
+void judge_early_signs(TrendInquiry& inquiry);
 
 }  // namespace fabric_probe

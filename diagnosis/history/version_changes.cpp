@@ -36,8 +36,7 @@ std::optional<RateStep> step_of_unchanged_links(const History& history, const Ch
   }
   std::vector<std::size_t> unchanged;
   for (std::size_t link = 0; link < history.links.size(); ++link) {
-    const RateSeries& rates = history.links[link].tx;
-    if (!has_changed[link] && run < rates.size() && rates[run] > 0) {
+    if (!has_changed[link] && std::ranges::binary_search(history.links[link].sampled_in, run)) {
       unchanged.push_back(link);
     }
   }
@@ -51,7 +50,9 @@ VersionChange describe_version_change(const History& history, const ChangedLinks
     const LinkHistory& link = history.links[index];
     hosts.insert(link.host);
     const bool blamed_then = std::ranges::binary_search(link.blamed_in, change.run);
-    change.newly_blamed += blamed_then && !std::ranges::binary_search(link.blamed_in, change.run - 1) ? 1 : 0;
+    const auto sample = std::ranges::lower_bound(link.sampled_in, change.run);
+    const RunIndex run_before = sample == link.sampled_in.begin() ? change.run - 1 : *std::prev(sample);
+    change.newly_blamed += blamed_then && !std::ranges::binary_search(link.blamed_in, run_before) ? 1 : 0;
   }
   change.hosts.assign(hosts.begin(), hosts.end());
   std::ranges::sort(change.hosts, natural_less);

@@ -92,11 +92,11 @@ std::optional<Yardstick> link_yardstick(const Inquiry& inquiry, std::span<const 
       approved && !is_beyond_reach(inquiry, links.front(), flows, *approved)) {
     yardsticks.push_back({{*approved, RateBasis::baseline}, limits.slow_share});
   }
-  if (limits.expected_rate && !is_beyond_reach(inquiry, links.front(), flows, *limits.expected_rate)) {
+  if (const auto expected_rate = limits.expected_rate_of(port.model);
+      expected_rate && !is_beyond_reach(inquiry, links.front(), flows, *expected_rate)) {
     // Users give the line rate as often as a measured one, and no healthy link carries payload at its line rate.
-    const double payload_share = wire && *limits.expected_rate > *wire ? *wire / *port.rate : 1;
-    yardsticks.push_back(
-        {{*limits.expected_rate, RateBasis::expected_rate}, 1 - payload_share * (1 - 2 * limits.slow_share)});
+    const double payload_share = wire && *expected_rate > *wire ? *wire / *port.rate : 1;
+    yardsticks.push_back({{*expected_rate, RateBasis::expected_rate}, 1 - payload_share * (1 - 2 * limits.slow_share)});
   }
   return strictest(yardsticks);
 }

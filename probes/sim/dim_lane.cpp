@@ -50,7 +50,7 @@ void impair_by_dim_lane(Port& port, LinkLayer link_layer) {
 std::shared_ptr<const PhysicalReading> read_dim_lane(const Fabric& fabric, PortId id, Seconds now,
                                                      Seconds since_first_flow) {
   const Port& port = fabric.port(id);
-  if (port.dim_lane_db == 0 || !fabric.scenario().root) {
+  if ((port.dim_lane_db == 0 && port.down) || !fabric.scenario().root) {
     return nullptr;
   }
   const Seconds since_clear = port.dim_since ? since_first_flow - *port.dim_since : std::chrono::hours(1) + now;

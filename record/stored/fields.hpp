@@ -358,11 +358,17 @@ void describe(auto& field, Of<ProbeSettings>) {
   field("discovery", &ProbeSettings::discovery);
 }
 
+void describe(auto& field, Of<ModelRate>) {
+  field("model", &ModelRate::model, required);
+  field("gbps", &ModelRate::rate, required);
+}
+
 void describe(auto& field, Of<Thresholds>) {
   for (const ThresholdKey& key : threshold_keys) {
     field(key.name, key.member, between(key.lowest, key.highest));
   }
   field("expect-gbps", &Thresholds::expected_rate);
+  field("expect-gbps-by-model", &Thresholds::expected_model_rates);
   field("expect-ports", &Thresholds::expected_ports);
   field("expect-oversubscription", &Thresholds::expected_oversubscription);
 }
@@ -408,6 +414,11 @@ void describe(auto& field, Of<PortHistory>) {
   field("seen", &PortHistory::seen);
 }
 
+void describe(auto& field, Of<NeighbourPort>) {
+  field("link", &NeighbourPort::link, required);
+  field("port_gbps", &NeighbourPort::port_rate);
+}
+
 void describe(auto& field, Of<EarlierFault>) {
   field("link", &EarlierFault::link, required);
   field("seen", &EarlierFault::seen);
@@ -419,6 +430,17 @@ void describe(auto& field, Of<EarlierFault>) {
   field("gbps", &EarlierFault::rate);
   field("profile", &EarlierFault::profile);
   field("cable_serial", &EarlierFault::cable_serial);
+  field("flow_duration_s", &EarlierFault::flow_duration);
+  field("readings", &EarlierFault::readings);
+  field("gpus_tested", &EarlierFault::gpus_tested);
+  field("in_gpu_memory", &EarlierFault::in_gpu_memory);
+  field("rate_was_normal", &EarlierFault::rate_was_normal);
+  field("shortfall_share", &EarlierFault::shortfall_share);
+  field("port_gbps", &EarlierFault::port_rate);
+  field("retries_per_s", &EarlierFault::retries_per_s);
+  field("threshold", &EarlierFault::threshold);
+  field("neighbours", &EarlierFault::neighbours);
+  field("other_faults", &EarlierFault::other_faults);
 }
 
 void describe(auto& field, Of<RunHeader>) {

@@ -13,6 +13,7 @@ struct FileFormat {
 
 inline constexpr FileFormat journal_format{"fabric-probe-journal", 1};
 inline constexpr FileFormat baseline_format{"fabric-probe-baseline", 1};
+inline constexpr FileFormat summary_format{"fabric-probe-summary", 1};
 inline constexpr FileFormat port_history_format{"fabric-probe-port-history", 1};
 
 }  // namespace fabric_probe::stored

@@ -1,51 +1,73 @@
-// The page of a folder of runs: a chart of one link, and lists of what changed.
+// The page of a folder of runs: the open faults, a chart of one link, the ages of the parts, and what changed.
 
-const runs = data.runs.map(([name, started, verdict, linkCount, findingCount, median]) =>
-  ({ name, started, verdict, linkCount, findingCount, median }));
-const trends = data.trends.map(([id, guid, trend, runCount, best, recent, blamedIn, offender, replaced, formerIds, tx, rx]) =>
-  ({ id, guid, trend, runCount, best, recent, blamedIn, offender, replaced, formerIds, tx, rx, change: best && recent / best - 1 }));
+const runs = data.runs.map(([name, started, verdict, linkCount, findingCount, median, kind]) =>
+  ({ name, started, verdict, linkCount, findingCount, median, kind }));
+const trends = data.trends.map(([id, guid, trend, runCount, best, recent, blamedIn, offender, replaced, formerIds, words, age,
+  sampledIn, tx, rx, gpuTx, gpuRx, retries, light]) =>
+  ({ id, guid, trend, runCount, best, recent, blamedIn, offender, replaced, formerIds, words, age, sampledIn, tx, rx, gpuTx, gpuRx,
+    retries, light, change: best && recent / best - 1 }));
+const faultOf = ([place, link, code, scope, first, last, sightings, note]) => ({ place, link, code, scope, first, last, sightings, note });
 const trendsById = new Map([...trends].reverse().map((link) => [link.id, link]));
 const changes = data.version_changes.map(([run, steps, hosts, newlyBlamed, share, moved]) =>
   ({ run, steps, hosts, newlyBlamed, share, moved }));
 
 const signedPercent = (share) => (share === null ? "–" : `${share < 0 ? "−" : "+"}${Math.abs(100 * share).toFixed(1)}%`);
-const trendWords = (link) => [link.trend, link.offender && "repeat offender", link.replaced && "replaced"].filter(Boolean).join(", ");
+const trendWords = (link) => link.words;
 const isAlarming = (link) => !link.replaced && (link.trend === "decaying" || link.offender);
 const trendLabel = (link) => (isAlarming(link) ? el("span.badge.suspect", el("b", "?"), trendWords(link)) : trendWords(link));
 
-/** At least 6% of the rate tall, so that noise looks like noise. */
-function chartRange(...series) {
-  const values = series.flat().filter((value) => value !== null);
-  const high = Math.max(...values) * 1.004;
-  return [Math.min(high * 0.94, Math.min(...values) - high * 0.004), high];
+const ageColumn = (title, age) => ({ title, numeric: true, key: (row) => age(row)[1] ?? Infinity, cell: (row) => age(row)[0] });
+
+const SENDING = { colour: ACCENT, dots: true }, RECEIVING = { colour: "#b86a00", dash: [7, 4], dots: true };
+
+/** `range` keeps a chart tall enough for noise to look like noise. */
+const rateRange = (low, high) => [Math.min(high * 0.944, low - high * 0.004), high * 1.004];
+const MEASURES = {
+  rate: { title: "rate from host memory", unit: "Gb/s", range: rateRange, lines: [["sending", "tx", SENDING], ["receiving", "rx", RECEIVING]] },
+  gpu: { title: "rate from GPU memory", unit: "Gb/s", range: rateRange, lines: [["sending", "gpuTx", SENDING], ["receiving", "gpuRx", RECEIVING]] },
+  retries: { title: "retries", unit: "per s", range: (low, high) => [0, Math.max(2, high * 1.1)], lines: [["retries", "retries", SENDING]] },
+  light: { title: "light", unit: "dBm", range: (low, high) => [Math.min(high - 3, low - 0.3), high + 0.3], lines: [["dimmest lane", "light", SENDING]] },
+};
+
+/** [run, value] for each run that measured it. */
+const pointsOf = (link, series) => link[series].map((value, at) => [link.sampledIn[at], value]).filter(([, value]) => value !== null);
+function chartRange(measure, points) {
+  const values = points.map(([, value]) => value);
+  return measure.range(values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b)));
 }
 
-function drawSeries(context, series, x, y, { colour, dash = [], width = 2, dots }) {
+function drawSeries(context, points, x, y, { colour, dash = [], width = 2, dots }) {
   Object.assign(context, { strokeStyle: colour, fillStyle: colour, lineWidth: width, lineJoin: "round" });
   context.setLineDash(dash);
   context.beginPath();
-  series.forEach((value, run) => value !== null && context[(series[run - 1] ?? null) === null ? "moveTo" : "lineTo"](x(run), y(value)));
+  points.forEach(([run, value]) => context.lineTo(x(run), y(value)));
   context.stroke();
-  if (dots) series.forEach((value, run) => value !== null && context.fillRect(x(run) - 2, y(value) - 2, 4, 4));
+  if (dots) points.forEach(([run, value]) => context.fillRect(x(run) - 2, y(value) - 2, 4, 4));
 }
 
 function sparkline(link) {
-  if (!link.tx) return "–";
+  const [tx, rx] = link.tx ? [pointsOf(link, "tx"), pointsOf(link, "rx")] : [[], []];
+  if (tx.length + rx.length === 0) return "–";
   const canvas = el("canvas", { "aria-hidden": "true" }), context = sizedContext(canvas, 150, 22);
-  const [low, high] = chartRange(link.tx, link.rx);
+  const [low, high] = chartRange(MEASURES.rate, [...tx, ...rx]);
   const x = (run) => (150 * (run + 0.5)) / runs.length, y = (value) => 21 - (20 * (value - low)) / (high - low);
-  drawSeries(context, link.tx, x, y, { colour: ACCENT, width: 1.2 });
-  drawSeries(context, link.rx, x, y, { colour: "#b86a00", width: 1.2, dash: [3, 2] });
+  drawSeries(context, tx, x, y, { ...SENDING, width: 1.2, dots: false });
+  drawSeries(context, rx, x, y, { ...RECEIVING, width: 1.2, dash: [3, 2], dots: false });
   return canvas;
 }
 
-function trendChart(link, width) {
+function trendChart(link, measure, width) {
   if (!link.tx) return hint("Left out to bound the page, which keeps the runs of the worst links.");
-  if (![...link.tx, ...link.rx].some((value) => value !== null)) return hint("No run measured its rate.");
+  const lines = measure.lines.map(([name, series, style]) => [name, pointsOf(link, series), style]);
+  if (lines.every(([, points]) => points.length === 0)) return hint(`No run measured its ${measure.title}.`);
+  if (measure === MEASURES.rate) {
+    const medians = link.sampledIn.map((run) => [run, runs[run].median]).filter(([, value]) => value !== null);
+    lines.push(["median link", medians, { colour: "#7d8995", dash: [2, 3], width: 1.5 }]);
+  }
   const height = 290, left = 52, right = width - 130, top = 24, bottom = height - 26;
-  const canvas = el("canvas", { role: "img", "aria-label": `Rate of ${link.id} by run: ${trendWords(link)}, ${signedPercent(link.change)}` });
-  const context = sizedContext(canvas, width, height), medians = runs.map((run) => run.median);
-  const [low, high] = chartRange(link.tx, link.rx, medians);
+  const canvas = el("canvas", { role: "img", "aria-label": `The ${measure.title} of ${link.id} by run: ${trendWords(link)}` });
+  const context = sizedContext(canvas, width, height);
+  const [low, high] = chartRange(measure, lines.flatMap(([, points]) => points));
   const x = (run) => left + ((right - left) * (run + 0.5)) / runs.length;
   const y = (value) => bottom - ((bottom - top) * (value - low)) / (high - low);
   const stride = x(1) - x(0), decade = 10 ** Math.floor(Math.log10((high - low) / 3));
@@ -56,9 +78,9 @@ function trendChart(link, width) {
   for (let value = Math.ceil(low / tick) * tick; value < high; value += tick) {
     context.fillStyle = RULE;
     context.fillRect(left, y(value), right - left, 1);
-    drawText(context, `${+value.toPrecision(6)}`, left - 8, y(value), { align: "right" });
+    drawText(context, `${+value.toFixed(6)}`, left - 8, y(value), { align: "right" });
   }
-  drawText(context, "Gb/s", left - 8, 8, { align: "right", bold: true });
+  drawText(context, measure.unit, left - 8, 8, { align: "right", bold: true });
   for (let run = 0; run < runs.length; run += Math.ceil(90 / stride)) {
     drawText(context, runs[run].started.slice(0, 10), x(run), bottom + 14, { align: "center" });
   }
@@ -67,14 +89,36 @@ function trendChart(link, width) {
     context.fillRect(x(run) - stride / 2, top - 6, 1.5, bottom - top + 6);
     drawText(context, steps.split(" ")[0], x(run) - stride / 2, top - 14, { align: "center", colour: "#6b4fa1" });
   }
-  [["median link", medians, { colour: "#7d8995", dash: [2, 3], width: 1.5 }],
-    ["receiving", link.rx, { colour: "#b86a00", dash: [7, 4], dots: true }],
-    ["sending", link.tx, { colour: ACCENT, dots: true }]].forEach(([name, series, style], at) => {
-    drawSeries(context, series, x, y, style);
-    drawSeries(context, [0, 0], (end) => right + 14 + 26 * end, () => top + 50 - 20 * at, { ...style, dots: false });
-    drawText(context, name, right + 46, top + 50 - 20 * at);
+  [...lines.entries()].reverse().forEach(([at, [name, points, style]]) => {
+    drawSeries(context, points, x, y, style);
+    drawSeries(context, [[0, 0], [1, 0]], (end) => right + 14 + 26 * end, () => top + 10 + 20 * at, { ...style, dots: false });
+    drawText(context, name, right + 46, top + 10 + 20 * at);
   });
   return [canvas, link.blamedIn.length > 0 && hint("Shaded runs, marked !, blamed this link.")];
+}
+
+function faultColumns(placeCell) {
+  return [{ title: "place", key: (fault) => fault.place, cell: placeCell },
+    { title: "finding", key: (fault) => fault.code, cell: (fault) => fault.code }, { title: "scope", cell: (fault) => fault.scope }];
+}
+
+/** Every one of them, on one page. */
+function openFaultsSection(placeCell) {
+  const faults = data.open_faults.map(faultOf);
+  return section("open", "Open faults", null, faults.length === 0 ? hint("No fault is open.") : sortedTable([
+    ...faultColumns(placeCell), ageColumn("open for", (fault) => fault.first), ageColumn("last seen", (fault) => fault.last),
+    { title: "seen in", numeric: true, cell: (fault) => countOf(fault.sightings, "run") },
+    { title: "since then", cell: (fault) => el("span.prose", fault.note || "Not tested.") }], faults, "open fault", faults.length).node);
+}
+
+function agesSection() {
+  const parts = [["node", data.nodes], ["switch", data.switches], ["switch link", data.switch_links]]
+    .flatMap(([kind, rows]) => rows.map(([name, age]) => ({ kind, name, age })))
+    .sort((a, b) => (b.age[1] ?? Number.MAX_VALUE) - (a.age[1] ?? Number.MAX_VALUE));
+  const table = sortedTable([{ title: "part", key: (part) => part.name, cell: (part) => part.name },
+    { title: "kind", key: (part) => part.kind, cell: (part) => part.kind }, ageColumn("last tested", (part) => part.age)], parts, "part", 10);
+  const search = (text) => table.filter((part) => `${part.name} ${part.kind}`.toLowerCase().includes(text));
+  return section("ages", "Longest untested", searchBox("name or kind", search), table.node);
 }
 
 function listSection(id, title, columns, rows, noun) {
@@ -86,7 +130,8 @@ function trendsSection(linkButton) {
   const table = sortedTable([
     { title: "link", key: (link) => link.id, cell: linkButton },
     { title: "trend", key: trendWords, cell: trendLabel }, { title: "rate by run", cell: sparkline },
-    number("runs", (link) => link.runCount, whole), number("best Gb/s", (link) => link.best),
+    number("runs", (link) => link.runCount, whole), ageColumn("last tested", (link) => link.age),
+    number("best Gb/s", (link) => link.best),
     number("now Gb/s", (link) => link.recent), number("change", (link) => link.change, signedPercent),
     number("blamed in", (link) => link.blamedIn.length, whole),
   ], trends, "link", 15);
@@ -96,18 +141,30 @@ function trendsSection(linkButton) {
 
 function showHistoryPage() {
   const detail = el("div"), prose = (text) => el("span.prose", text);
+  let shown = null, measure = MEASURES.rate;
+  const measures = chooser("Show", Object.entries(MEASURES).map(([key, { title }]) => [key, title]), "rate",
+    (key) => { measure = MEASURES[key]; showLink(shown); });
   function showLink(link) {
-    const facts = [["GUID", link.guid], ["runs", link.runCount], ["change", link.change !== null && signedPercent(link.change)],
+    shown = link;
+    const facts = [["GUID", link.guid], ["runs", link.runCount], ["last tested", link.age[0]],
+      ["change", link.change !== null && signedPercent(link.change)],
       ["formerly", link.formerIds]].filter(([, value]) => value);
     fill(detail, el("h3.title", el("span.place", link.id), trendLabel(link)),
-      el("dl", facts.map(([name, value]) => el("div", el("dt", name), el("dd", value)))), trendChart(link, Math.max(480, detail.clientWidth)));
+      el("dl", facts.map(([name, value]) => el("div", el("dt", name), el("dd", value)))),
+      trendChart(link, measure, Math.max(480, detail.clientWidth)));
   }
   const linkButton = (link) => button(link.id, () => { showLink(link); addressLink(link.id); reveal("link"); }, "link");
 
-  data.extent = `${data.extent.replace(/^\(|\)$/g, "")}  ·  the last of ${countOf(runs.length, "run")}`;
+  const placeCell = (fault) => (trendsById.has(fault.link) ? linkButton(trendsById.get(fault.link)) : el("b", fault.place));
+
+  data.extent = `${data.extent.replace(/^\(|\)$/g, "")}  ·  over ${countOf(runs.length, "run")}`;
   showPage([
+    openFaultsSection(placeCell),
     findingsSection((id) => trendsById.has(id) && linkButton(trendsById.get(id))),
-    trends.length > 0 && section("link", "Trend", null, detail),
+    trends.length > 0 && section("link", "Trend", measures, detail),
+    agesSection(),
+    listSection("cleared", "Cleared faults", [...faultColumns(placeCell), ageColumn("first seen", (fault) => fault.first),
+      ageColumn("cleared", (fault) => fault.last), { title: "by run", cell: (fault) => fault.note }], data.cleared_faults.map(faultOf), "fault"),
     listSection("news", "Since the run before", [
       { title: "news", key: (row) => row[0], cell: (row) => el("b", row[0]) }, { title: "severity", cell: (row) => badge(row[1]) },
       { title: "finding", cell: (row) => row[2] }, { title: "place", key: (row) => row[3], cell: (row) => row[3] },
@@ -123,6 +180,7 @@ function showHistoryPage() {
     listSection("runs", "Runs", [
       { title: "started", key: (run) => run.started, cell: (run) => timeText(run.started) },
       { title: "verdict", key: (run) => run.verdict, cell: (run) => badge(run.verdict) }, { title: "folder", cell: (run) => run.name },
+      { title: "profile", key: (run) => run.kind, cell: (run) => run.kind },
       { title: "links", numeric: true, cell: (run) => whole(run.linkCount) }, { title: "findings", numeric: true, cell: (run) => run.findingCount },
       { title: "median Gb/s", numeric: true, key: (run) => run.median, cell: (run) => figure(run.median) }], [...runs].reverse(), "run"),
   ], false);

@@ -56,9 +56,11 @@ void write_expected_and_measured(Sheet& sheet, const TicketCase& ticket) {
   const auto stated = [](std::string_view label, std::optional<Gbps> rate) {
     return if_stated(label, rate ? to_text(*rate) : "");
   };
-  sheet.field("Limits", join_known({stated("trained at", ticket.row.port_rate),
-                                    stated("payload ceiling", host_ceiling(ticket.node, ticket.port)),
-                                    stated("--expect-gbps", ticket.record.header.thresholds.expected_rate)}));
+  sheet.field(
+      "Limits",
+      join_known({stated("trained at", ticket.row.port_rate),
+                  stated("payload ceiling", host_ceiling(ticket.node, ticket.port)),
+                  stated("--expect-gbps", ticket.record.header.thresholds.expected_rate_of(ticket.port.model))}));
 }
 
 std::string partner_proof_text(const TicketCase& ticket) {

@@ -14,11 +14,14 @@ namespace {
 
 void check_one_rank_per_simulated_node(const ProbeJob& job, const Launch& launch) {
   const std::size_t nodes = job.simulation->cluster().hosts().size();
-  if (launch.ranks == static_cast<int>(nodes)) {
+  if (launch.ranks == static_cast<int>(nodes) && job.simulated_nodes.empty()) {
     return;
   }
   if (job.keeper) {
     job.keeper->discard();
+  }
+  if (!job.simulated_nodes.empty()) {
+    throw InputError("--hosts", "is for a simulation in one process, without mpirun");
   }
   throw InputError("--simulate", fmt::format("each rank plays one node, so this scenario needs 'mpirun -np {}', or no "
                                              "mpirun at all",

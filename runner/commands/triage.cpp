@@ -42,7 +42,10 @@ CommandSyntax triage_syntax() {
 
 /// A log confirms no fault, so it gives grounds for avoiding a host, but not for draining it.
 ExitCode print_slurm_answer(const RunResult& result, SlurmAnswer answer) {
-  if (answer != SlurmAnswer::exclude) {
+  if (answer == SlurmAnswer::use || answer == SlurmAnswer::resume) {
+    throw InputError("--slurm", "a log shows no node to be good; probe the nodes for that answer");
+  }
+  if (answer != SlurmAnswer::exclude && answer != SlurmAnswer::avoid) {
     print_warning("a log confirms no fault, so there is no host to drain; --slurm exclude prints the suspects");
   } else if (const std::vector<std::string> hosts = logs::hosts_to_avoid(result); !hosts.empty()) {
     std::cout << to_hostlist(hosts) << '\n' << std::flush;

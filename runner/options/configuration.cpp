@@ -43,6 +43,24 @@ std::string checked_hca_list(const GivenValue& value) {
   return value.text;
 }
 
+void apply_expected_rates(Configuration& to, const GivenValue& value) {
+  Thresholds& limits = to.thresholds;
+  limits.expected_rate.reset();
+  limits.expected_model_rates.clear();
+  for (const std::string_view entry : split(value.text, ',')) {
+    const std::size_t equals = entry.rfind('=');
+    const std::string model(equals == std::string_view::npos ? "" : trim(entry.substr(0, equals)));
+    const Gbps rate{GivenValue{value.where, std::string(trim(entry.substr(equals + 1)))}.number(1e-6, 1e5)};
+    if (equals == std::string_view::npos && !limits.expected_rate) {
+      limits.expected_rate = rate;
+    } else if (!model.empty() && std::ranges::count(limits.expected_model_rates, model, &ModelRate::model) == 0) {
+      limits.expected_model_rates.push_back({model, rate});
+    } else {
+      throw value.is_not("one rate for all adapters, or one for each model, such as 400,MT_0000000223=200");
+    }
+  }
+}
+
 constexpr auto setting_table = std::to_array<Setting>({
     {"profile", "NAME",
      "prejob (seconds, a few partners), nightly (all pairs) or soak (minutes of load) (default {profile})",
@@ -92,8 +110,12 @@ constexpr auto setting_table = std::to_array<Setting>({
      [](Configuration& to, const GivenValue& value) {
        to.metrics = value.text == "none" ? std::nullopt : std::optional<std::filesystem::path>(value.text);
      }},
-    {"expect-gbps", "N", "the rate in Gb/s that every link should have",
-     [](Configuration& to, const GivenValue& value) { to.thresholds.expected_rate = Gbps{value.number(1e-6, 1e5)}; }},
+    {"site-runs", "DIR", "the folder that the runs of all users are added to, and that history reads; or 'none'",
+     [](Configuration& to, const GivenValue& value) {
+       to.site_runs = value.text == "none" ? std::nullopt : std::optional<std::filesystem::path>(value.text);
+     }},
+    {"expect-gbps", "N", "the rate in Gb/s that every link should have; or by adapter model: 400,MT_0000000223=200",
+     apply_expected_rates},
     {"expect-oversubscription", "N", "a leaf's uplinks should carry 1/N of what its host ports can; needs a fabric map",
      [](Configuration& to, const GivenValue& value) {
        to.thresholds.expected_oversubscription = value.number(1, 1024);

@@ -22,6 +22,7 @@ struct Configuration {
   std::vector<GivenValue> fabric_maps;  // files to join, or "none"
   std::optional<GivenValue> node_name_map;
   std::optional<std::filesystem::path> metrics;
+  std::optional<std::filesystem::path> site_runs;
 };
 
 /// The flags with these names: "config", "link", or any key of the config file's [probe] section.

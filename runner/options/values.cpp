@@ -6,6 +6,8 @@
 #include <array>
 #include <utility>
 
+#include "support/hostlist.hpp"
+
 namespace fabric_probe {
 namespace {
 
@@ -46,6 +48,17 @@ std::uint64_t GivenValue::bytes(std::uint64_t lowest, std::uint64_t highest) con
     }
   }
   throw is_not(fmt::format("a size from {} to {}M bytes, such as 4096, 64K or 1M", lowest, highest / mebibyte));
+}
+
+std::vector<std::string> GivenValue::hostlist() const {
+  try {
+    if (std::vector<std::string> names = HostlistExpander().expand(text); !names.empty()) {
+      return names;
+    }
+  } catch (const HostlistError& error) {
+    throw InputError(where, error.what());
+  }
+  throw is_not("a list of hosts such as n[1-3,7]");
 }
 
 InputError GivenValue::not_one_of(std::span<const std::string> choices) const {

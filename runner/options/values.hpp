@@ -21,6 +21,8 @@ struct GivenValue {
   std::uint64_t whole_number(std::uint64_t lowest, std::uint64_t highest) const;
   /// "4096", "64K", "1MiB": the suffixes are powers of 1024.
   std::uint64_t bytes(std::uint64_t lowest, std::uint64_t highest) const;
+  /// The names in "n[1-3,7],gpu9"; at least one.
+  std::vector<std::string> hostlist() const;
 
   template <SpelledEnum Enum>
   Enum choice() const {

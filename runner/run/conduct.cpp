@@ -17,12 +17,21 @@
 namespace fabric_probe {
 namespace {
 
-class InterruptibleCluster final : public Cluster {
+/// The simulated nodes that take part, which a signal can stop.
+class SimulatedJob final : public Cluster {
  public:
-  InterruptibleCluster(Cluster& inner, const StopFlag& stop) : inner_(inner), stop_(stop) {}
+  SimulatedJob(const ProbeJob& job, const StopFlag& stop)
+      : inner_(job.simulation->cluster()), stop_(stop), nodes_(job.simulated_nodes) {
+    for (const NodeIndex node : nodes_) {
+      hosts_.push_back(inner_.hosts()[node]);
+    }
+  }
 
-  const std::vector<std::string>& hosts() const override { return inner_.hosts(); }
+  const std::vector<std::string>& hosts() const override { return nodes_.empty() ? inner_.hosts() : hosts_; }
   std::vector<std::optional<Reply>> exchange(std::vector<Call> calls, Seconds timeout) override {
+    for (Call& call : calls) {
+      call.node = nodes_.empty() ? call.node : nodes_[call.node];
+    }
     return inner_.exchange(std::move(calls), timeout);
   }
   Seconds now() const override { return inner_.now(); }
@@ -31,6 +40,8 @@ class InterruptibleCluster final : public Cluster {
  private:
   Cluster& inner_;
   const StopFlag& stop_;
+  std::vector<NodeIndex> nodes_;
+  std::vector<std::string> hosts_;
 };
 
 /// Says what to do where the nodes answered and there is no link to probe.
@@ -106,10 +117,10 @@ ExitCode dry_run(const ProbeJob& job, Cluster& cluster) {
 }
 
 ExitCode simulate_in_process(const ProbeJob& job) {
+  SimulatedJob cluster(job, catch_stop_signals());
   if (job.is_dry_run()) {
-    return dry_run(job, job.simulation->cluster());
+    return dry_run(job, cluster);
   }
-  InterruptibleCluster cluster(job.simulation->cluster(), catch_stop_signals());
   try {
     return deliver(job, run_probe(cluster, job.header, job.map, [&](const RunRecord& record, const Progress& progress) {
                      note_progress(job, record, progress);

@@ -3,67 +3,96 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <fstream>
+#include <map>
 #include <set>
 
 #include "diagnosis/diagnose.hpp"
+#include "diagnosis/history/summarise.hpp"
 #include "diagnosis/repair.hpp"
 #include "record/journal.hpp"
 #include "runner/console.hpp"
 #include "runner/run/run_folder.hpp"
 #include "runner/run/saved_runs.hpp"
+#include "runner/run/stored_runs.hpp"
 
 namespace fabric_probe {
 namespace {
 
-constexpr std::size_t most_earlier_runs_judged = 8;
-constexpr std::size_t result_head_bytes = mebibyte;
-
 struct FaultSearch {
   std::set<std::string> wanted;
-  std::vector<std::shared_ptr<const EarlierFault>> found;
+  std::map<std::string, EarlierFault> found;
 
-  void take_from(const RunRecord& record) {
-    const RunResult result = diagnose(record);
-    std::erase_if(wanted, [&](const std::string& link) {
-      auto fault = fault_to_check(record, result, link);
-      if (fault) {
-        found.push_back(std::make_shared<const EarlierFault>(std::move(*fault)));
+  /// A later run replaces an earlier one.
+  void take_from(const RunSummary& run) {
+    if (std::ranges::all_of(run.result.findings, [](const Finding& seen) { return seen.severity == Severity::note; })) {
+      return;
+    }
+    const SummaryView view(run);
+    for (const std::string& link : wanted) {
+      if (auto fault = fault_to_check(view, link)) {
+        found.insert_or_assign(link, std::move(*fault));
       }
-      return fault.has_value();
-    });
+    }
   }
 };
 
-/// Spares reading a hundred journals: result.json opens with its source and its findings, worst first.
-bool result_blames_any(const std::filesystem::path& file, Source source, const std::set<std::string>& links) {
-  std::string head(result_head_bytes, '\0');
-  std::ifstream stream(file, std::ios::binary);
-  head.resize(stream.read(head.data(), std::ssize(head)).gcount());
-  head.resize(std::min({head.size(), head.find(R"("severity": "note")"), head.find(R"("not_covered":)")}));
-  const auto holds = [&](const std::string& text) { return head.find(text) != std::string::npos; };
-  return holds(fmt::format(R"("source": "{}")", name_of(source))) &&
-         std::ranges::any_of(links, [&](const std::string& link) { return holds('"' + link + '"'); });
-}
-
-void search_saved_runs(FaultSearch& search, Source source) {
-  const auto runs = default_runs_folder();
-  if (!runs) {
-    return;
-  }
-  std::size_t judged = 0;
-  for (const std::filesystem::path& folder : runs_newest_first(*runs)) {
-    if (search.wanted.empty() || judged == most_earlier_runs_judged) {
-      return;
-    }
-    if (result_blames_any(folder / result_name, source, search.wanted)) {
-      ++judged;
-      try {
-        search.take_from(read_journal(folder / journal_name));
-      } catch (const InputError& error) {
-        print_warning(fmt::format("an earlier run cannot be compared with: {}", error.what()));
+/// The latest run may have been too small to confirm the fault, or to tell the link from its partner.
+void prefer_placed_fault(const FaultBook& book, EarlierFault& fault) {
+  for (const OpenFault& open : book.open()) {
+    for (const FaultWitness& witness : open.witnesses) {
+      if (witness.fault.link == fault.link && open.clearance == Clearance::each_witness &&
+          (fault.scope == Scope::path || fault.severity != Severity::fault)) {
+        std::vector<NeighbourPort> neighbours = std::move(fault.neighbours);
+        fault = witness.fault;
+        fault.neighbours = std::move(neighbours);
       }
     }
+  }
+}
+
+/// The fleet's state knows more than one run: what else is wrong with the host, and all that showed the fault.
+void add_open_faults(const FaultBook& book, EarlierFault& fault) {
+  for (const OpenFault& open : book.open()) {
+    const bool is_this_one =
+        open.fault.finding.code == FindingCode::missing_device && fault.code == open.fault.finding.code;
+    if (!is_this_one) {
+      note_other_fault(open.fault.finding, fault);
+    }
+    for (const FaultWitness& witness : open.witnesses) {
+      if (witness.fault.link == fault.link && open.clearance == Clearance::each_witness) {
+        fault.readings |= witness.fault.readings;
+        fault.gpus_tested = std::max(fault.gpus_tested, witness.fault.gpus_tested);
+      }
+    }
+  }
+}
+
+void search_saved_runs(FaultSearch& search, Source source, const std::optional<std::filesystem::path>& site,
+                       bool only_for_open_faults) {
+  std::vector<std::filesystem::path> folders;
+  for (const auto& folder : {default_runs_folder(), site}) {
+    if (std::error_code unreachable; folder && is_directory(*folder, unreachable)) {
+      folders.push_back(*folder);
+    }
+  }
+  try {
+    RunShelf shelf(folders, Skipping::silently);
+    RunLedger ledger;
+    for (const StoredRun& run : shelf.runs()) {
+      const auto summary = !run.is_a_run() || run.heading.source == source ? shelf.enter(run, ledger) : std::nullopt;
+      if (summary && !only_for_open_faults) {
+        search.take_from(*summary);
+      }
+    }
+    for (auto& [link, fault] : search.found) {
+      if (!only_for_open_faults) {
+        prefer_placed_fault(ledger.faults(), fault);
+        fault.other_faults.clear();  // some may have been cleared since that run
+      }
+      add_open_faults(ledger.faults(), fault);
+    }
+  } catch (const InputError& error) {
+    print_warning(fmt::format("earlier runs cannot be compared with: {}", error.what()));
   }
 }
 
@@ -76,23 +105,31 @@ void search_named_run(FaultSearch& search, Source source, const std::string& run
     throw InputError("--since", fmt::format("{} is {}, and cannot be compared with a {} run", run,
                                             name_of(record.header.source), name_of(source)));
   }
-  search.take_from(record);
+  search.take_from(summarise(record, diagnose(record)));
   for (const std::string& link : search.wanted) {
-    print_warning(fmt::format("no finding in {} names {}, so there is no repair to check", run, link));
+    if (!search.found.contains(link)) {
+      print_warning(fmt::format("no finding in {} names {}, so there is no repair to check", run, link));
+    }
   }
 }
 
 }  // namespace
 
 std::vector<std::shared_ptr<const EarlierFault>> find_earlier_faults(const RunHeader& header,
-                                                                     const std::optional<std::string>& since) {
+                                                                     const std::optional<std::string>& since,
+                                                                     const std::optional<std::filesystem::path>& site) {
   FaultSearch search{.wanted = {header.settings.only_links.begin(), header.settings.only_links.end()}};
   if (since) {
     search_named_run(search, header.source, *since);
-  } else if (!search.wanted.empty()) {
-    search_saved_runs(search, header.source);
   }
-  return std::move(search.found);
+  if (since ? site && !search.found.empty() : !search.wanted.empty()) {
+    search_saved_runs(search, header.source, site, since.has_value());
+  }
+  std::vector<std::shared_ptr<const EarlierFault>> faults;
+  for (auto& [link, fault] : search.found) {
+    faults.push_back(std::make_shared<const EarlierFault>(std::move(fault)));
+  }
+  return faults;
 }
 
 }  // namespace fabric_probe

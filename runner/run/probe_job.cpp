@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "runner/options/chosen_map.hpp"
 #include "runner/options/places.hpp"
 #include "runner/run/clock.hpp"
@@ -21,6 +23,27 @@ void check_probe_settings(const ProbeSettings& settings, bool simulated) {
   if (std::error_code absent;
       !simulated && sysfs != DiscoverySettings().sysfs_root && !std::filesystem::is_directory(sysfs, absent)) {
     throw InputError("--sysfs", fmt::format("{} is not a folder", sysfs));
+  }
+}
+
+void choose_simulated_hosts(ProbeJob& job, const CommandLine& line) {
+  const auto list = line.value("hosts");
+  if (!list) {
+    return;
+  }
+  if (!job.simulation) {
+    throw InputError("--hosts", "needs --simulate; on hardware, mpirun's hosts are probed");
+  }
+  const std::vector<std::string>& all = job.simulation->cluster().hosts();
+  const std::vector<std::string> named = GivenValue{"--hosts", *list}.hostlist();
+  std::set<std::string> unknown(named.begin(), named.end());
+  for (NodeIndex node = 0; node < all.size(); ++node) {
+    if (unknown.erase(all[node]) > 0) {
+      job.simulated_nodes.push_back(node);
+    }
+  }
+  if (!unknown.empty()) {
+    throw GivenValue{"--hosts", *unknown.begin()}.is_not("a node of the scenario");
   }
 }
 
@@ -44,7 +67,9 @@ void read_probe_inputs(ProbeJob& job, const CommandLine& line) {
     header.earlier_ports = load_port_history();
   }
   header.baseline = baseline_for(header.source, configuration);
-  header.earlier_faults = find_earlier_faults(header, line.value("since"));
+  header.earlier_faults = find_earlier_faults(header, line.value("since"), configuration.site_runs);
+  job.site_runs = configuration.site_runs;
+  choose_simulated_hosts(job, line);
   // The config file's map is of the real fabric.
   if (auto file = job.simulation && !line.has("fabric-map") ? std::nullopt : read_chosen_map(configuration)) {
     job.map = std::move(file->map);
@@ -69,6 +94,7 @@ CommandSyntax probe_syntax() {
           "names the bad part and direction. Any number of ranks on a node will do.",
       .flags = {{"per-link", "", "run the probe"},
                 {"simulate", "SCENARIO", "probe a simulated fabric; needs no mpirun"},
+                {"hosts", "HOSTLIST", "with --simulate, probe only these of its nodes"},
                 {"dry-run", "", "show the links and the planned rounds, and send nothing"},
                 {"since", "RUN", "check --link's repair against this run (default: the latest that blamed it)"},
                 {"out", "DIR", "save the run here (default: under " + usual_state_folder() + "/runs)"}},
@@ -82,7 +108,8 @@ CommandSyntax probe_syntax() {
        setting_flags({"profile",    "link",          "hca",         "memory",       "deadline",
                       "duration",   "size",          "qps",         "depth",        "seed",
                       "config",     "baseline",      "expect-gbps", "expect-ports", "expect-oversubscription",
-                      "fabric-map", "node-name-map", "metrics",     "mlxlink",      "sysfs"})});
+                      "fabric-map", "node-name-map", "metrics",     "site-runs",    "mlxlink",
+                      "sysfs"})});
   return syntax;
 }
 
@@ -100,6 +127,9 @@ ProbeJob prepare_probe_job(Arguments arguments) {
   read_probe_inputs(job, line);
   if (!line.has("dry-run")) {
     job.keeper = std::make_unique<RunKeeper>(out, job.header.started);
+    if (job.site_runs) {
+      job.keeper->share_with(*job.site_runs);
+    }
   }
   return job;
 }

@@ -15,10 +15,12 @@ struct ProbeJob {
   RunHeader header;
   OutputStyle style;
   std::optional<std::filesystem::path> metrics_file;
+  std::optional<std::filesystem::path> site_runs;
   FabricMap map;
   std::string map_name;  // empty unless it came from a file
   std::string scenario_text;
   std::shared_ptr<Simulation> simulation;  // absent on hardware
+  std::vector<NodeIndex> simulated_nodes;  // those that take part; empty means all
   std::unique_ptr<RunKeeper> keeper;       // absent in a dry run
 
   bool is_dry_run() const { return !keeper; }

@@ -14,19 +14,13 @@
 #include <vector>
 
 #include "runner/options/places.hpp"
+#include "runner/run/trimming.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {
 
-constexpr std::array run_file_names{result_name, page_name, metrics_name, journal_name};
-
-/// "20260131T235959.123Z". No colons: scp and tar would read a host name.
-std::string run_folder_name(UtcTime started) {
-  std::string name = to_text(started);
-  std::erase_if(name, [](char letter) { return letter == '-' || letter == ':' || letter == 'Z'; });
-  return fmt::format("{}.{:03}Z", name, started.time_since_epoch().count() % 1000);
-}
+constexpr std::array run_file_names{result_name, page_name, metrics_name, summary_name, journal_name};
 
 bool is_run_folder_name(std::string name) {
   std::ranges::replace_if(name, [](char letter) { return letter >= '0' && letter <= '9'; }, '0');
@@ -45,7 +39,7 @@ std::vector<std::filesystem::directory_entry> folder_entries(const std::filesyst
 bool written_by_a_run(const std::filesystem::directory_entry& entry) {
   std::error_code gone;
   const std::string name = entry.path().filename();
-  const bool draft = name.starts_with(".fabric-probe-") && name.ends_with(".tmp");  // of a run killed while saving
+  const bool draft = name.starts_with(draft_prefix) && name.ends_with(".tmp");  // of a run killed while saving
   return is_regular_file(entry.symlink_status(gone)) && (draft || std::ranges::count(run_file_names, name) > 0);
 }
 
@@ -65,6 +59,12 @@ bool run_is_in_progress(const std::filesystem::path& folder) {
 }
 
 }  // namespace
+
+std::string run_folder_name(UtcTime started) {
+  std::string name = to_text(started);
+  std::erase_if(name, [](char letter) { return letter == '-' || letter == ':' || letter == 'Z'; });
+  return fmt::format("{}.{:03}Z", name, started.time_since_epoch().count() % 1000);
+}
 
 RunFolder::RunFolder(std::filesystem::path path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
 
@@ -134,19 +134,21 @@ std::optional<std::filesystem::path> latest_run(const std::filesystem::path& run
   return std::nullopt;
 }
 
+void remove_run(const std::filesystem::path& folder) {
+  const auto files = folder_entries(folder);
+  if (run_is_in_progress(folder) || !std::ranges::all_of(files, written_by_a_run)) {
+    return;
+  }
+  std::error_code already_gone;  // another run may be doing the same
+  for (const auto& file : files) {
+    std::filesystem::remove(file, already_gone);
+  }
+  std::filesystem::remove(folder, already_gone);
+}
+
 void remove_old_runs(const std::filesystem::path& runs, std::size_t keep) {
   const auto folders = runs_newest_first(runs);
-  for (std::size_t age = keep; age < folders.size(); ++age) {
-    const auto files = folder_entries(folders[age]);
-    if (run_is_in_progress(folders[age]) || !std::ranges::all_of(files, written_by_a_run)) {
-      continue;
-    }
-    std::error_code already_gone;  // another run may be doing the same
-    for (const auto& file : files) {
-      std::filesystem::remove(file, already_gone);
-    }
-    std::filesystem::remove(folders[age], already_gone);
-  }
+  trim_runs(runs, std::span(folders).subspan(std::min(keep, folders.size())), Sparing::faults);
 }
 
 }  // namespace fabric_probe

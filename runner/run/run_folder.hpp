@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "record/units.hpp"
@@ -13,6 +14,8 @@ inline constexpr const char* journal_name = "record.jsonl";
 inline constexpr const char* result_name = "result.json";
 inline constexpr const char* page_name = "report.html";
 inline constexpr const char* metrics_name = "metrics.prom";
+inline constexpr const char* summary_name = "summary.jsonl";
+inline constexpr const char* draft_prefix = ".fabric-probe-";
 inline constexpr std::size_t runs_kept = 100;
 
 /// The folder of a run in progress, locked against other runs for as long as this lives.
@@ -39,6 +42,9 @@ class RunFolder {
   int descriptor_;
 };
 
+/// "20260131T235959.123Z". No colons: scp and tar would read a host name.
+std::string run_folder_name(UtcTime started);
+
 /// Where runs go without --out.
 std::optional<std::filesystem::path> default_runs_folder();
 
@@ -47,7 +53,10 @@ std::vector<std::filesystem::path> runs_newest_first(const std::filesystem::path
 /// The newest run under `runs` that is no longer in progress.
 std::optional<std::filesystem::path> latest_run(const std::filesystem::path& runs);
 
-/// Removes all but the newest runs. Leaves alone any that is in progress, or holds something that no run wrote.
+/// Leaves alone a run that is in progress, or holds something that no run wrote.
+void remove_run(const std::filesystem::path& folder);
+
+/// Removes all but the newest runs, and those that an open fault or its clearing rests on.
 void remove_old_runs(const std::filesystem::path& runs, std::size_t keep = runs_kept);
 
 }  // namespace fabric_probe

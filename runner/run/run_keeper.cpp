@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 
 #include "diagnosis/baselines.hpp"
+#include "diagnosis/history/summarise.hpp"
 #include "record/stored_files.hpp"
 #include "reports/prometheus.hpp"
 #include "runner/console.hpp"
 #include "runner/options/places.hpp"
 #include "runner/print_result.hpp"
+#include "runner/run/site_folder.hpp"
+#include "runner/run/stored_runs.hpp"
 #include "support/input.hpp"
 #include "support/output_file.hpp"
 
@@ -76,7 +79,34 @@ void RunKeeper::save_result(const RunResult& result) {
   }
 }
 
+void RunKeeper::keep_for_history(const RunResult& result, const RunRecord& record) {
+  const RunSummary summary = summarise(record, result);
+  try {
+    if (folder_) {
+      save_summary(folder_->path(), summary);
+    }
+  } catch (const std::system_error& error) {
+    warn_once("the summary", folder_->path(), error);
+  }
+  if (std::error_code unreachable;
+      !site_ || record.links.empty() || (saved_in() && equivalent(folder_->path() / "..", *site_, unreachable))) {
+    return;
+  }
+  try {
+    add_to_site(*site_, record, summary);
+    if (is_open_to_tampering(*site_)) {
+      print_warning(
+          fmt::format("users can remove each other's runs in {0}; 'chmod +t {0}' stops that", site_->string()));
+    }
+    trim_site(*site_);
+  } catch (const std::system_error& error) {
+    print_warning(
+        fmt::format("cannot add the run to the site's folder {}: {}", site_->string(), error.code().message()));
+  }
+}
+
 void RunKeeper::save_reports(const RunResult& result, const RunRecord& record) {
+  keep_for_history(result, record);
   if (!folder_) {
     return;
   }

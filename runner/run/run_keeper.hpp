@@ -18,10 +18,13 @@ class RunKeeper {
   /// In `out`, else in a new folder among the default ones. Removes what an earlier run left there.
   RunKeeper(const std::optional<std::filesystem::path>& out, UtcTime started);
 
+  /// The site's folder, which gets a copy of the finished run.
+  void share_with(std::filesystem::path site) { site_ = std::move(site); }
+
   /// Does nothing while another thread is stuck in it.
   void save_record(const RunRecord& record);
   void save_result(const RunResult& result);
-  /// The metrics and the page, which nobody should have to wait for: call it once the verdict is out.
+  /// The summary, metrics and page, which nobody should have to wait for: call it once the verdict is out.
   void save_reports(const RunResult& result, const RunRecord& record);
   /// Hands the flap counts on to the next run, and removes old runs.
   void tidy_up(const RunRecord& record);
@@ -32,9 +35,11 @@ class RunKeeper {
   std::optional<std::filesystem::path> saved_in() const;
 
  private:
+  void keep_for_history(const RunResult& result, const RunRecord& record);
   void warn_once(std::string_view what, const std::filesystem::path& where, const std::system_error& error);
 
   std::optional<RunFolder> folder_;
+  std::optional<std::filesystem::path> site_;
   bool among_default_runs_ = false;
   std::mutex journal_mutex_;
   std::optional<JournalWriter> journal_;

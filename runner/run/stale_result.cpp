@@ -29,6 +29,7 @@ void remove_stale_result(const std::filesystem::path& out) {
   if (!failure) {
     std::filesystem::remove(out / page_name, ignored);
     std::filesystem::remove(out / metrics_name, ignored);
+    std::filesystem::remove(out / summary_name, ignored);
     return;
   }
   // The file may be writable where its folder is not, and an empty one holds no verdict.

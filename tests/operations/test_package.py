@@ -81,7 +81,7 @@ class Package(unittest.TestCase):
         self.assertEqual(self.complete("--per-link", "--profile", ""), {"prejob", "nightly", "soak"})
         self.assertEqual(self.complete("--per-link", "--memory", "=", "g"), {"gpu"})
         self.assertEqual(self.complete("topology", "--format", ""), {"table", "json"})
-        self.assertEqual(self.complete("local", "--slurm", ""), {"exclude", "reason", "drain"})
+        self.assertEqual(self.complete("local", "--slurm", ""), {"exclude", "reason", "drain", "resume", "use", "avoid"})
         self.assertEqual(self.complete("--ver"), {"--version"})
 
     def test_version_lists_capabilities(self):

@@ -1,4 +1,4 @@
-"""The shipped Slurm examples under a real one-node Slurm, on loopback in a network namespace of its own."""
+"""The shipped Slurm examples under a real Slurm, on loopback in a network namespace of its own."""
 
 import json
 import os
@@ -20,9 +20,9 @@ SlurmctldHost={node}(127.0.0.1)
 SlurmUser=root
 AuthInfo=socket={folder}/munge.socket
 StateSaveLocation={folder}/controller
-SlurmdSpoolDir={folder}/spool
+SlurmdSpoolDir={folder}/spool-%n
 SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdPidFile={folder}/slurmd.pid
+SlurmdPidFile={folder}/slurmd-%n.pid
 ProctrackType=proctrack/pgid
 MpiDefault=none
 MailProg=/bin/true
@@ -32,20 +32,25 @@ SlurmdParameters=config_overrides
 Prolog={folder}/prolog
 HealthCheckProgram={folder}/health
 HealthCheckInterval=1
-NodeName={node} NodeAddr=127.0.0.1 CPUs=1
-PartitionName=all Nodes={node} Default=YES
+NodeName={nodes} NodeHostname={node} NodeAddr=127.0.0.1 Port={ports} CPUs=1
+PartitionName=all Nodes={nodes} Default=YES
 """
 
 
-class Slurm(unittest.TestCase):
+class SlurmCase(unittest.TestCase):
+    NODES = (NODE,)  # each with a slurmd of its own
+    FIRST_PORT = 17000
+
     @classmethod
     def setUpClass(cls):
         cls.folder = folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
         write(folder / ".config/fabric-probe/fabric-probe.conf", "")
+        ports = f"[{cls.FIRST_PORT}-{cls.FIRST_PORT + len(cls.NODES) - 1}]"
+        configuration = SLURM_CONF.format(folder=folder, node=NODE, nodes=",".join(cls.NODES), ports=ports)
         cls.environment = {
             "HOME": str(folder),
             "PATH": f"{PROGRAM.parent}:{SYSTEM_PATH}",
-            "SLURM_CONF": str(write(folder / "slurm.conf", SLURM_CONF.format(folder=folder, node=NODE))),
+            "SLURM_CONF": str(write(folder / "slurm.conf", configuration)),
             "OMPI_MCA_oob_tcp_if_include": "lo",
             "OMPI_ALLOW_RUN_AS_ROOT": "1",
             "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -59,11 +64,12 @@ class Slurm(unittest.TestCase):
         cls.wait_for("munged", (folder / "munge.socket").exists)
         cls.start("slurmctld", "-D")
         cls.wait_for("slurmctld", lambda: "slurmctld.pid" in os.listdir(folder) and cls.node().get("State"))
-        cls.start("slurmd", "-D")
+        for node in cls.NODES:
+            cls.start("slurmd", "-D", "-N", node)
 
     @classmethod
     def start(cls, *command):
-        with (cls.folder / f"{command[0]}.log").open("w") as log:
+        with (cls.folder / f"{command[0]}.log").open("a") as log:
             daemon = subprocess.Popen(command, env=cls.environment, stdout=log, stderr=log, cwd=cls.folder)
         cls.addClassCleanup(daemon.wait)
         cls.addClassCleanup(daemon.kill)
@@ -84,7 +90,7 @@ class Slurm(unittest.TestCase):
 
     @classmethod
     def node(cls):
-        return cls.show("node", NODE)
+        return cls.show("node", cls.NODES[0])
 
     @classmethod
     def hook(cls, name, options):
@@ -98,6 +104,24 @@ class Slurm(unittest.TestCase):
         call = f"FABRIC_PROBE_DEFAULTS={defaults} exec {CONFIGS}/slurm/node-check.sh 2>{cls.folder}/{name}.log"
         write(cls.folder / name, f"#!/bin/sh\n{call if options else ''}\n", executable=True)
 
+    def outcome_of(self, number):
+        """The job's exit code and output, once it has ended."""
+        hurried = {"0"}
+
+        def has_ended():
+            job = self.show("job", number)
+            if job["JobState"] == "PENDING" and job["Restarts"] not in hurried:
+                # Slurm waits two minutes before a new try. A node refuses one in the second that the last ended.
+                hurried.add(job["Restarts"])
+                succeed("scontrol", "update", f"JobId={number}", "StartTime=now+3", env=self.environment)
+            return job["JobState"] not in ("PENDING", "RUNNING", "COMPLETING")
+
+        self.wait_for("the job", has_ended)
+        output = self.folder / f"slurm-{number}.out"
+        return int(self.show("job", number)["ExitCode"].split(":")[0]), output.read_text() if output.exists() else ""
+
+
+class OneNode(SlurmCase):
     def setUp(self):
         self.work = self.folder / f"{self._testMethodName}.done"
         self.hook("prolog", None)
@@ -106,12 +130,8 @@ class Slurm(unittest.TestCase):
             succeed("scontrol", "update", f"NodeName={NODE}", "State=RESUME", env=self.environment)
 
     def job(self, *arguments, probe_options=""):
-        """Its exit code and output."""
         environment = self.environment | {"FABRIC_PROBE_OPTIONS": probe_options}
-        number = succeed("sbatch", "--parsable", "--no-requeue", *arguments, env=environment, cwd=self.folder).strip()
-        self.wait_for("the job", lambda: self.show("job", number)["JobState"] not in ("PENDING", "RUNNING", "COMPLETING"))
-        output = self.folder / f"slurm-{number}.out"
-        return int(self.show("job", number)["ExitCode"].split(":")[0]), output.read_text() if output.exists() else ""
+        return self.outcome_of(succeed("sbatch", "--parsable", "--no-requeue", *arguments, env=environment, cwd=self.folder).strip())
 
     def gated_job(self, probe_options):
         return self.job(CONFIGS / "slurm/gated-job.sbatch", "touch", self.work, probe_options=probe_options)
@@ -166,6 +186,54 @@ class Slurm(unittest.TestCase):
         self.assertEqual(code, 2, output)
         self.assertRegex(output, r"(?m)^# simulated.* scontrol update NodeName=n1 ")
         self.assertEqual(len(list(self.folder.glob("fabric-probe-nightly/*/result.json"))), 1)
+
+
+class FiveNodes(SlurmCase):
+    """A stand-in for mpirun probes the simulated nodes that have the names of the job's."""
+
+    NODES = tuple(f"n{number}" for number in range(5))
+    FIRST_PORT = 17100
+
+    def setUp(self):
+        write(self.folder / "bin/mpirun", '#!/bin/sh\nshift 6\nexec "$@" --hosts "$SLURM_JOB_NODELIST"\n', executable=True)
+        self.wait_for("the nodes", lambda: succeed("sinfo", "-ho", "%t %D", env=self.environment) == "idle 5\n")
+
+    def submit(self, *command, faults=(), **settings):
+        scenario = write(self.folder / "scenario.json", json.dumps({"nodes": 5, "rails": 2, "faults": faults}))
+        environment = self.environment | {f"FABRIC_PROBE_{name}": str(value) for name, value in settings.items()} | {
+            "PATH": f"{self.folder}/bin:{self.environment['PATH']}", "FABRIC_PROBE_OPTIONS": f"--simulate {scenario}"}
+        return self.outcome_of(succeed(*command, env=environment, cwd=self.folder).split()[-1])
+
+    def gated_job(self, *options, **settings):
+        """Its exit code, the nodes that its work ran on, and its output."""
+        work = ["srun", "sh", "-c", 'echo "worked on $SLURMD_NODENAME"']
+        code, output = self.submit("sbatch", *options, CONFIGS / "slurm/gated-job.sbatch", *work, **settings)
+        return code, sorted(re.findall(r"(?m)^worked on (\w+)", output)), output
+
+    def test_a_job_with_a_spare_runs_on_the_good_nodes(self):
+        for bad, good, options in [(1, ["n0", "n2", "n3"], []), (0, ["n1", "n2", "n3"], ["--ntasks-per-node=1"])]:
+            faults = [{**LOSSY[0], "link": f"n{bad}:mlx5_0:1"}]
+            code, nodes, output = self.gated_job("--nodes=4", *options, faults=faults, NEED=3)
+            self.assertEqual((code, nodes), (0, good), output)
+
+    def test_a_job_with_no_spare_is_requeued_without_the_bad_node(self):
+        code, nodes, output = self.gated_job("--nodes=3", "--exclude=n0", faults=LOSSY[:1])
+        self.assertEqual((code, nodes), (0, ["n2", "n3", "n4"]), output)
+
+    def test_requeues_are_bounded(self):
+        faults = [LOSSY[0], {"kind": "down", "link": "n3:mlx5_1:1"}]
+        code, nodes, output = self.gated_job("--nodes=3", faults=faults, REQUEUES=1)
+        self.assertEqual((code, nodes, output.count("back to the queue")), (2, [], 1), output)
+        self.assertIn("--exclude='n3'", output)
+
+    def test_the_nightly_job_takes_the_idle_nodes_that_have_waited_longest(self):
+        succeed("scontrol", "update", "NodeName=n0", "State=DRAIN", "Reason=test", env=self.environment)
+        self.addCleanup(succeed, "scontrol", "update", "NodeName=n0", "State=RESUME", env=self.environment)
+        down = [{"kind": "down", "link": "n1:mlx5_0:1"}]
+        for tested, spared in [("n1", "n3"), ("n3", "n1")]:
+            code, output = self.submit(CONFIGS / "slurm/submit-nightly.sh", "2", "--partition", "all", faults=down)
+            self.assertEqual((code, f"{tested}:mlx5_1:1" in output, f"{spared}:mlx5_1" in output), (2, True, False), output)
+            self.assertIn("scontrol update NodeName=n1 State=DRAIN", output)
 
 
 def enter_own_namespaces():

@@ -43,6 +43,19 @@ tests:
               description: Confirmed by the nightly check. fabric-probe report gives the evidence.
       - {eval_time: 5m, alertname: FabricFaultConfirmed}
 
+  - name: the fleet's state alerts when it is no longer exported
+    interval: 5m
+    input_series:
+      - series: fabric_probe_history_timestamp_seconds{source="measured", profile="history"}
+        values: 0 stale
+    alert_rule_test:
+      - {eval_time: 25h, alertname: FabricHistoryStale}
+      - eval_time: 27h
+        alertname: FabricHistoryStale
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: The open faults were last worked out 1d 3h 0m 0s ago}
+
   - name: a missed night alerts, whatever pre-job runs there are
     interval: 5m
     input_series:

@@ -176,6 +176,8 @@ class Metrics(ProgramCase):
 
     def test_alert_rules_name_only_metrics_that_exist(self):
         written = {series.split("{")[0] for series in self.checked(self.simulate(LOSSY) / "metrics.prom")}
+        fleet = self.printed("history.prom", "history", ".", "--format", "prometheus")
+        written |= {series.split("{")[0] for series in self.checked(fleet)}
         used = set(re.findall(r"fabric_probe_\w+", (ROOT / "configs/prometheus/alerts.yml").read_text()))
         self.assertLessEqual(used, written)
 
@@ -255,8 +257,8 @@ class History(ProgramCase):
         self.simulate(out="runs/nightly", flags=["--profile", "nightly"], nodes=4)
         self.simulate(out="runs/small", flags=["--size", "4096"], nodes=4)
         shutil.copytree(self.simulate(out="runs/plain", nodes=4), self.folder / "runs/plain-copy")
-        self.assertEqual([run["name"] for run in self.history()["history"]["runs"]], ["plain"])
-        self.assertIn("2 runs of another kind", [gap["what"] for gap in self.history()["not_covered"]])
+        self.assertEqual([run["name"] for run in self.history()["history"]["runs"]], ["nightly", "small", "plain"])
+        self.assertIn("the rates of 1 run", [gap["what"] for gap in self.history()["not_covered"]])
         self.assertEqual([run["name"] for run in self.history("--profile", "nightly")["history"]["runs"]], ["nightly"])
 
     def test_damaged_runs_are_skipped_with_a_warning(self):

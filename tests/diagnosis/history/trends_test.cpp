@@ -7,6 +7,7 @@
 
 #include "diagnosis/history/ledger.hpp"
 #include "diagnosis/history/series.hpp"
+#include "diagnosis/history/summarise.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -24,16 +25,17 @@ class Nights {
       RunRecord record = cluster(night);
       RunResult result{.verdict = Verdict::healthy};
       for (std::size_t link = 0; link < record.links.size(); ++link) {
-        result.links.push_back({.status = LinkStatus::ok, .tx = Gbps{rate(dice)}, .rx = Gbps{rate(dice)}});
+        result.links.push_back(
+            {.status = LinkStatus::ok, .tx = Gbps{rate(dice)}, .rx = Gbps{rate(dice)}, .retries_per_s = 0});
       }
       change(night, record, result);
       for (LinkIndex link = 0; link < record.links.size(); ++link) {
         result.links[link].id = record.link_id(link);
         result.links[link].host = record.node_of(link).host;
       }
-      ledger.add(std::to_string(night), record, std::move(result));
+      ledger.add(std::to_string(night), summarise(record, result));
     }
-    return std::move(ledger).judge({});
+    return std::move(ledger).judge({}, UtcTime(std::chrono::days(20000 + count)));
   }
 
   static void slow_down(LinkResult& link, double loss) { link.tx = link.tx.value() * (1 - loss); }
@@ -45,7 +47,7 @@ class Nights {
 
  private:
   static RunRecord cluster(int night) {
-    RunRecord record{.header = {.started = UtcTime(std::chrono::days(20000 + night))}};
+    RunRecord record{.header = {.started = UtcTime(std::chrono::days(20000 + night))}, .end = RunEnd{}};
     for (NodeIndex node = 0; node < 12; ++node) {
       record.nodes.push_back({.host = "n" + std::to_string(node), .kernel = "6.1"});
       for (PortIndex rail = 0; rail < 2; ++rail) {
@@ -171,6 +173,53 @@ TEST(History, AFaultThatLastedUntilItsRepairIsNoRepeat) {
   EXPECT_TRUE(history.result.findings.empty());
   ASSERT_EQ(history.since_last_run.size(), 1U);
   EXPECT_EQ(history.since_last_run[0].news, FindingNews::cleared);
+}
+
+const Finding lossy_uplink{
+    .code = FindingCode::lossy, .scope = Scope::switch_link, .severity = Severity::fault, .part = "up"};
+
+TEST(History, ASwitchLinksFaultIsOpenUntilAFlowCrossesItAgain) {
+  const Nights::Change uplink = [](int night, RunRecord&, RunResult& result) {
+    const std::array statuses{LinkStatus::degraded, LinkStatus::untested, LinkStatus::suspect, LinkStatus::ok};
+    result.switch_links = {{{.id = "up", .one_end = {{"spine0"}}}, statuses.at(night)},
+                           {{.id = "other"}, LinkStatus::ok}};
+    if (night == 0) {
+      result.findings = {lossy_uplink};
+    }
+  };
+  const History untested = Nights::judged(2, uplink);
+  ASSERT_EQ(untested.result.findings.size(), 1U);
+  EXPECT_EQ(untested.result.findings[0].part, "up");
+  EXPECT_EQ(untested.result.switch_links.front().status, LinkStatus::degraded);
+  EXPECT_EQ(untested.switches.front().name, "spine0");
+  EXPECT_EQ(untested.age_of(untested.switch_links.front().last_tested.value()), std::chrono::days(2));
+  EXPECT_EQ(Nights::judged(3, uplink).result.verdict, Verdict::fault);
+  EXPECT_EQ(Nights::judged(4, uplink).result.verdict, Verdict::healthy);
+}
+
+TEST(History, AFaultFollowsItsRenamedHost) {
+  const History history = Nights::judged(2, [](int night, RunRecord& record, RunResult& result) {
+    if (night == 0) {
+      Nights::blame_first_link(result);
+    } else {
+      record.nodes[0].host = "moved";
+      result.links[0] = {};
+    }
+  });
+  ASSERT_EQ(history.open_faults.size(), 1U);
+  EXPECT_EQ(history.open_faults[0].finding.links, std::vector<std::string>{"moved:mlx5_0:1"});
+  EXPECT_EQ(history.nodes.size(), 12U);
+}
+
+TEST(History, ALinkKeepsItsNewestSamplesInStep) {
+  const History history = Nights::judged(1003, [](int night, RunRecord&, RunResult& result) {
+    Nights::slow_down(result.links[3], night >= 1000 ? 0.025 : 0);
+  });
+  const LinkHistory& link = history.links.front();
+  EXPECT_EQ(link.id, "n1:mlx5_1:1");
+  EXPECT_EQ(link.trend(), Trend::decaying);
+  EXPECT_EQ(link.tx.size(), link.sampled_in.size());
+  EXPECT_EQ(link.sampled_in.front(), 500U);
 }
 
 }  // namespace
