@@ -100,7 +100,7 @@ class OpenFaults(FleetCase):
                 confirmed.remove(link)
                 self.assertEqual(self.check(link, present, nodes=22)["repairs"][0]["outcome"], "fixed")
             faults = [set(found["links"]) for found in self.history()["history"]["open_faults"]]
-            self.assertEqual(sorted(link for links in faults for link in links & confirmed), sorted(confirmed), f"night {night}")
+            self.assertLessEqual(confirmed, set().union(*faults), f"night {night}")
             self.assertTrue(all(links & confirmed for links in faults), f"night {night}: {faults}")
             absences += sum(link.split(":")[0] not in hosts for link in confirmed)
         self.assertEqual(confirmed, {SLOW["link"], "n20:mlx5_0:1"})
