@@ -167,6 +167,11 @@ EarlierFault SummaryView::fault_on(const LinkSummary& link, const Finding& findi
   if (finding.scope == Scope::path && finding.links.size() == 2) {
     fault.other_end = finding.links[finding.links[0] == link.id ? 1 : 0];
   }
+  for (std::size_t at = 0; finding.scope == Scope::path && fault.other_end.empty() && at < finding.links.size(); ++at) {
+    // Between two nodes, a link's path leads to the other node's link on its rail.
+    const LinkSummary* const other = this->link(finding.links[at]);
+    fault.other_end = other != nullptr && other->rail == link.rail && other->node != link.node ? other->id : "";
+  }
   if (const ThresholdKey* key = threshold_for(finding.code)) {
     fault.threshold = run.thresholds.*key->member;
   }

@@ -89,6 +89,22 @@ Testimony testimony_of_host(const FaultWitness& witness, const SummaryView& view
           fmt::format("The links of {} did not all pass.", witness.host)};
 }
 
+/// --link aims many flows at the cable, and any one flow shows that it is no longer dead.
+bool is_weaker_test_of_cable(const OpenFault& open, const ProbeSettings& settings, const std::string& id) {
+  const FindingCode code = open.fault.finding.code;
+  return settings.profile < open.profile && std::ranges::count(settings.only_links, id) == 0 &&
+         code != FindingCode::down && code != FindingCode::unreachable;
+}
+
+/// Only the other links of a leaf show which rail it serves.
+bool may_hide_miscabling(const FaultWitness& witness, const LinkSummary& link, const RunSummary& run) {
+  constexpr std::ptrdiff_t links_that_outvote_one = 4;
+  const bool has_moved =
+      !link.switch_name.empty() && !witness.switch_name.empty() && link.switch_name != witness.switch_name;
+  return witness.fault.code == FindingCode::miscabled && !has_moved &&
+         std::ranges::count(run.links, link.switch_name, &LinkSummary::switch_name) < links_that_outvote_one;
+}
+
 }  // namespace
 
 bool is_plain_witness(const FaultWitness& witness) {
@@ -134,6 +150,9 @@ Testimony testimony_of(const FaultWitness& witness, const SummaryView& view) {
     return {};
   }
   auto why = view.why_unproven(*link, witness.fault);
+  if (!why && may_hide_miscabling(witness, *link, view.run)) {
+    why = "The run had too few links of its leaf to show which rail it is cabled to.";
+  }
   return {why ? WitnessOutcome::unproven : WitnessOutcome::passed, std::move(why).value_or("")};
 }
 
@@ -180,9 +199,9 @@ bool test_switch_links(OpenFault& open, const RunSummary& run) {
       open.fault.why_open = fmt::format("The status of {} is {}.", cable.id, name_of(cable.status));
     } else if (!run.completed) {
       open.fault.why_open = "The run was cut short.";
-    } else if (run.heading.settings.profile < open.profile && open.fault.finding.code != FindingCode::down) {
-      open.fault.why_open =
-          fmt::format("The fault was found by a longer test; check with --profile {}.", name_of(open.profile));
+    } else if (is_weaker_test_of_cable(open, run.heading.settings, cable.id)) {
+      open.fault.why_open = fmt::format("The fault was found by a longer test; check with --link {}, or --profile {}.",
+                                        cable.id, name_of(open.profile));
     } else {
       std::erase(open.switch_links, cable.id);
     }

@@ -130,14 +130,16 @@ class OpenFaults(FleetCase):
     def test_a_test_that_could_not_show_the_fault_does_not_clear_it(self):
         gpu_path = fault("gpu-path", "n3:mlx5_1:1", value=0.7)
         lax = write(self.folder / "lax.conf", f"site-runs = {self.site}\n[thresholds]\nslow-share = 0.5\nloss-per-packet = 0.1\n")
+        swap = {**fault("swap", "n5:mlx5_1:1"), "with": "n5:mlx5_0:1"}
         cases = [(gpu_path, [gpu_path], ["--memory", "host"]), (DIM, [], []), (SLOW, [SLOW], ["--config", lax]),
                  (LOSSY, [{**LOSSY, "value": 2e-5}], ["--config", lax]), (LOSSY, [{"kind": "no-counters", "all": True}], []),
+                 (swap, [swap], ["--hosts", "n[0,5,9]"]),
                  (fault("missing", "n3:mlx5_1:1"), [fault("missing", "n3:mlx5_1:1")], ["--hca", "mlx5_0"])]
         for first, then, flags in cases:
             with self.subTest(first=first, flags=flags):
                 self.probe([first], root=True)
                 before = self.open_places()
-                self.assertEqual(len(before), 1)
+                self.assertTrue(before)
                 self.assertIn(self.probe(then, *flags).returncode, (0, 1))
                 self.assertEqual(self.open_places(), before)
                 self.assertTrue(self.history()["history"]["open_faults"][0]["why_open"])
