@@ -45,7 +45,7 @@ class GpuMemory(LabCase):
 class Pcie(LabCase):
     def test_errors_under_load_are_reported_on_their_link(self):
         probe = self.start_and_await_flows()
-        self.lab.fault("aer", "n1:rxe1:1", 5)
+        self.lab.fault("aer", "n1:rxe1:1", 20)
         probe.finish()
 
         blame = Blame("pcie-errors", "link", "suspect", ("n1:rxe1:1",))
