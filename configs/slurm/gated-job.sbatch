@@ -67,7 +67,10 @@ requeue_without() {
     say "Slurm would not exclude them, so the job may get them again"
 }
 
-rm -f "$run/result.json"
+if ! rm -f "$run/result.json"; then
+  say "an earlier run's verdict cannot be removed from $run, so the job's work was not started"
+  exit 3
+fi
 # mpirun's own srun would take this over, and show the probe only one task's GPUs.
 env -u SLURM_GPUS_PER_TASK mpirun --timeout "${FABRIC_PROBE_TIMEOUT:-120}" --map-by ppr:1:node --bind-to none \
   fabric-probe --per-link --out "$run" "${options[@]}" </dev/null
