@@ -14,6 +14,7 @@ namespace {
 // Three hosts on a leaf tell one's cable from another's, and two more on another leaf tell those from the uplinks.
 constexpr std::size_t check_hosts_near = 3;
 constexpr std::size_t check_hosts_in_all = 5;
+constexpr std::size_t check_hosts_on_a_side = 4;
 constexpr std::size_t most_check_hosts = 16;
 constexpr Seconds launch_allowance{60};
 constexpr Seconds default_soak_deadline{600};
@@ -98,7 +99,8 @@ void CheckCommands::add_hosts_off_switch(Words& hosts, const LinkResult& beside,
   add_partners(hosts, rail, total);
 }
 
-/// The shortest routes between a switch nearer to one end and a switch nearer to the other may cross the cable.
+/// The shortest routes between a switch nearer to one end and a switch nearer to the other may cross the cable. It
+/// takes two leaves on the far side to tell the cable from theirs.
 CheckCommands::Words CheckCommands::hosts_either_side(std::span<const SwitchLinkEnd> ends) const {
   std::deque<std::pair<std::string_view, std::size_t>> waiting;  // a switch, and the end that it is nearer to
   std::unordered_set<std::string_view> reached;
@@ -109,11 +111,12 @@ CheckCommands::Words CheckCommands::hosts_either_side(std::span<const SwitchLink
   }
   std::map<std::optional<int>, std::array<Words, 2>> by_rail;
   Words best;
-  for (; !waiting.empty() && best.size() < check_hosts_in_all; waiting.pop_front()) {
+  for (; !waiting.empty() && best.size() < check_hosts_near + check_hosts_on_a_side; waiting.pop_front()) {
     const auto [name, side] = waiting.front();
     if (const auto links = by_switch_.find(name); links != by_switch_.end()) {
       auto& sides = by_rail[links->second.front()->rail];
-      add_partners(sides.at(side), links->second, check_hosts_near);
+      const std::size_t wanted = name == ends[side].place.switch_name ? check_hosts_near : check_hosts_on_a_side / 2;
+      add_partners(sides.at(side), links->second, std::min(sides.at(side).size() + wanted, check_hosts_on_a_side));
       Words both = sides[0];
       std::ranges::for_each(sides[1], [&](const std::string& host) { add_host_once(both, host); });
       if (!sides[0].empty() && !sides[1].empty() && both.size() > best.size()) {
@@ -163,8 +166,8 @@ CheckCommands::Words CheckCommands::command(Words hosts, const std::string& link
   if (result_.subject == Subject::optics) {
     return {};  // a saved reading names no host
   }
-  if (result_.subject == Subject::local_check) {
-    return {"fabric-probe", "local"};
+  if (result_.subject == Subject::local_check || result_.subject == Subject::switches) {
+    return {"fabric-probe", std::string(name_of(result_.subject))};
   }
   const bool repeats_a_probe = record_ != nullptr && result_.source != Source::imported;
   const ProbeSettings settings = repeats_a_probe ? record_->header.settings : ProbeSettings{};

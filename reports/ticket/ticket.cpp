@@ -8,6 +8,7 @@
 #include <set>
 
 #include "record/far_end.hpp"
+#include "record/switch_sweep.hpp"
 #include "reports/ticket/part_ticket.hpp"
 #include "reports/ticket/sheet.hpp"
 #include "support/text.hpp"
@@ -49,6 +50,11 @@ std::vector<std::string> names_to_hide(const RunRecord& record, const RunResult&
   for (const TakenSnapshot& taken : record.snapshots) {
     for (const PortSnapshot& port : taken.snapshot.ports) {
       add_switch(port.far_end ? port.far_end->place : std::nullopt);
+    }
+  }
+  for (const auto& sweep : record.switch_sweeps) {
+    for (const SweptNode& node : sweep->nodes) {
+      names.insert(node.name);
     }
   }
   if (const auto& baseline = record.header.baseline) {

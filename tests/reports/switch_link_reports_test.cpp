@@ -8,6 +8,7 @@
 #include "diagnosis/ticket_parts.hpp"
 #include "record/dossier.hpp"
 #include "record/stored_files.hpp"
+#include "record/switch_sweep.hpp"
 #include "reports/prometheus.hpp"
 #include "reports/redaction.hpp"
 #include "reports/repair_list.hpp"
@@ -163,9 +164,9 @@ TEST_F(ThreeTiers, TheCheckOfASwitchLinkRunsOnHostsAtEitherSideOfIt) {
   EXPECT_THAT(
       repairs(),
       AllOf(HasSubstr(R"(,Disable the port.,spine0-1:p2,leaf1:p34,R9,X-5,length 30 m,,,,"mpirun --timeout 120 -H )"
-                      "n0,n1,n2,n3,n4,n5 fabric-probe --per-link --link leaf1:p34--spine0-1:p2 --since "
+                      "n0,n1,n6,n7,n3,n4,n5 fabric-probe --per-link --link leaf1:p34--spine0-1:p2 --since "
                       "/runs/monday --fabric-map 'the plan.csv'\"\n"),
-            HasSubstr("-H n0,n1,n2,n6,n7,n8 fabric-probe --per-link --link core1:p2--spine1-1:p33 ")));
+            HasSubstr("-H n0,n1,n3,n4,n6,n7,n9,n10 fabric-probe --per-link --link core1:p2--spine1-1:p33 ")));
 }
 
 TEST_F(ThreeTiers, ARepairIsOneRowHoweverManyFaultsItCuresAndNoSuspectHasOne) {
@@ -204,6 +205,21 @@ TEST_F(ThreeTiers, ATicketForASwitchLinkHasTheFlowsThatCrossedIt) {
                   HasSubstr("cable_label X-5"), HasSubstr("of leaf1: 3 ok"), HasSubstr("* > 10.0.1.2 > 10.0.5.1"),
                   HasSubstr(id + ": 1 of 1 flow\n"), HasSubstr("same links: 2 of 2 flows\n")));
   EXPECT_THAT(part_ticket(id, true), Not(ContainsRegex("leaf[0-9]|spine[0-9]|core[0-9]|10[.]0[.]|X-5|R9|n0:")));
+}
+
+TEST_F(ThreeTiers, TicketsHaveTheCountersOfTheirOwnSwitchPorts) {
+  const std::string id = spoil_cable(5).id;
+  EXPECT_THAT(part_ticket(id), HasSubstr("with --switch-counters"));
+  for (const auto& [moment, errors] : {std::pair(Moment::start, 3U), std::pair(Moment::end, 950U)}) {
+    const SweptNode leaf{.name = "leaf1",
+                         .ports = {{.number = 33, .counts = {.symbol_errors = 41}},
+                                   {.number = 34, .counts = {.symbol_errors = errors}}}};
+    record.switch_sweeps.push_back(std::make_shared<SwitchSweep>(SwitchSweep{.moment = moment, .nodes = {leaf}}));
+  }
+  EXPECT_THAT(part_ticket(id), AllOf(ContainsRegex("symbol_error +3 +950\n"), Not(ContainsRegex("symbol_error +41")),
+                                     Not(HasSubstr("with --switch-counters"))));
+  EXPECT_THAT(part_ticket("leaf1"),
+              AllOf(ContainsRegex("symbol_error +3 +950\n"), ContainsRegex("symbol_error +41 +41")));
 }
 
 TEST_F(ThreeTiers, NoPartIsReturnedThatIsNotAloneToBlame) {
