@@ -13,9 +13,11 @@ target_link_libraries(fp_simulated_run PUBLIC fp_runner)
 
 fp_add_benchmark(accuracy
   SOURCES accuracy_cases.cpp accuracy_kinds.cpp accuracy_layout.cpp accuracy_score.cpp accuracy_sections.cpp
+          accuracy_uplink_score.cpp accuracy_uplinks.cpp
   LIBRARIES fp_simulated_run Boost::program_options)
 # The same targets, on a few of the development seeds.
-add_test(NAME accuracy COMMAND bench_accuracy --seeds dev --count 12 --link-runs 30000 --misses)
+add_test(NAME accuracy COMMAND bench_accuracy --seeds dev --count 12 --link-runs 30000 --misses
+         --section inferred read-back between capacity five many healthy least-harm)
 set_tests_properties(accuracy PROPERTIES TIMEOUT 600)
 
 fp_add_benchmark(scale LIBRARIES fp_simulated_run benchmark::benchmark_main)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/program_options.hpp>
 #include <iostream>
+#include <optional>
 #include <stdexcept>
 
 #include "tests/bench/accuracy_sections.hpp"
@@ -15,7 +16,7 @@ namespace {
 using Names = std::vector<std::string_view>;
 
 Names kinds_of(const Section& section) {
-  return section.family ? case_kinds(*section.family) : Names{};
+  return section.kinds != nullptr ? section.kinds() : Names{};
 }
 
 void require_known(std::string_view flag, const std::vector<std::string>& given, const Names& known) {
@@ -72,7 +73,7 @@ bool selects(const Campaign& campaign, const Section& section) {
   const Names kinds = kinds_of(section);
   const bool has_a_kind = std::ranges::find_first_of(kinds, campaign.kinds) != kinds.end();
   const bool named = std::ranges::count(campaign.sections, section.name) > 0;
-  return campaign.kinds.empty() ? named || campaign.sections.empty() : has_a_kind || (named && !section.family);
+  return campaign.kinds.empty() ? named || campaign.sections.empty() : has_a_kind || (named && kinds.empty());
 }
 
 bool run_campaign(const Campaign& campaign) {

@@ -117,8 +117,23 @@ std::string scenario_json(const Layout& layout, const std::string& faults) {
            {"isolated_rails", layout.isolated_rails},
            {"adaptive_routing", layout.adaptive_routing},
            {"destination_routing", layout.destination_routing},
+           {"unnumbered", layout.routers.unnumbered},
+           {"port_names", layout.routers.name_ports},
+           {"answer_from_exit", layout.routers.answer_from_exit},
+           {"hash_queue_pair", layout.routers.hash_queue_pair},
+           {"spraying", layout.routers.spray},
        }) {
     json += set ? fmt::format(R"("{}": true, )", field) : "";
+  }
+  if (layout.routers.silent != sim::SilentRouters::none) {
+    json += fmt::format(R"("silent_routers": "{}", )", name_of(layout.routers.silent));
+  }
+  if (layout.cables_per_spine > 1) {
+    json += fmt::format(R"("cables_per_spine": {}, )", layout.cables_per_spine);
+  }
+  if (layout.leaves_per_pod) {
+    json += fmt::format(R"("leaves_per_pod": {}, "uplinks_per_spine": {}, )", *layout.leaves_per_pod,
+                        layout.uplinks_per_spine);
   }
   return json + R"("faults": [)" + faults + "]}";
 }

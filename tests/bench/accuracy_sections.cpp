@@ -4,40 +4,20 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstdio>
 #include <functional>
-#include <future>
-#include <thread>
 
 #include "tests/bench/accuracy_score.hpp"
+#include "tests/bench/accuracy_uplinks.hpp"
 
 namespace fabric_probe::bench {
 namespace {
 
-constexpr std::uint64_t first_publication_seed = std::uint64_t{1} << 40;  // development seeds lie below it
-
 using Grades = std::vector<Grade>;
 using Test = std::function<bool(const Grade&)>;
 
-std::uint64_t first_seed(const Campaign& campaign) {
-  return (campaign.seeds == "dev" ? 0 : first_publication_seed) + campaign.first;
-}
-
-/// On all cores; the grades do not depend on how many there are.
 Grades grade_cases(const Campaign& campaign, std::size_t count, const std::function<Case(std::uint64_t)>& make) {
-  Grades grades(count);
-  std::atomic<std::size_t> next = 0;
-  std::vector<std::future<void>> workers(std::max(1U, std::thread::hardware_concurrency()));
-  for (auto& worker : workers) {
-    worker = std::async(std::launch::async, [&] {
-      for (std::size_t index = next++; index < count; index = next++) {
-        grades[index] = run_and_grade(make(first_seed(campaign) + index));
-      }
-    });
-  }
-  std::ranges::for_each(workers, &std::future<void>::get);
-  return grades;
+  return for_each_seed(campaign, count, [&](std::uint64_t seed) { return run_and_grade(make(seed)); });
 }
 
 Grades those(Grades grades, const Test& test) {
@@ -70,11 +50,6 @@ void print_misses(const Campaign& campaign, const Grades& grades) {
     fmt::print("{}", campaign.show_misses ? grade.miss : "");
   }
   static_cast<void>(std::fflush(stdout));
-}
-
-bool print_target(bool met, std::string_view target) {
-  fmt::print("{}: {}\n\n", met ? "met" : "MISSED", target);
-  return met;
 }
 
 using RowPrinter = void (*)(std::string_view, const Grades&);
@@ -313,9 +288,11 @@ bool least_harm(const Campaign& campaign) {
 }
 
 constexpr auto section_table = std::to_array<Section>({
-    {"inferred", Family::inferred, inferred_faults},
-    {"read-back", Family::read_back, states_read_back},
-    {"between", Family::between_switches, faults_between_switches},
+    {"inferred", [] { return case_kinds(Family::inferred); }, inferred_faults},
+    {"read-back", [] { return case_kinds(Family::read_back); }, states_read_back},
+    {"between", [] { return case_kinds(Family::between_switches); }, faults_between_switches},
+    {"uplinks", uplink_kinds, one_bad_uplink},
+    {"capacity", {}, uplink_capacity},
     {"five", {}, five_faults},
     {"many", {}, many_faults},
     {"healthy", {}, healthy_links},
@@ -323,6 +300,16 @@ constexpr auto section_table = std::to_array<Section>({
 });
 
 }  // namespace
+
+std::uint64_t first_seed(const Campaign& campaign) {
+  constexpr std::uint64_t first_publication_seed = std::uint64_t{1} << 40;  // development seeds lie below it
+  return (campaign.seeds == "dev" ? 0 : first_publication_seed) + campaign.first;
+}
+
+bool print_target(bool met, std::string_view target) {
+  fmt::print("{}: {}\n\n", met ? "met" : "MISSED", target);
+  return met;
+}
 
 std::span<const Section> sections() {
   return section_table;
