@@ -20,19 +20,19 @@ class LeafSpine(LabCase):
         self.assertEqual([cable["status"] for cable in probe.report.data["switch_links"]], ["ok"] * 9, probe.stdout)
 
     def test_lossy_uplink_is_named_with_both_ends(self):
-        self.lab.fault("loss", "leaf0/2", "tx", 0.02)
+        self.lab.fault("loss", "leaf0/2", "tx", 0.04)  # a dozen packets of a flow, which chance cannot hide
         probe = self.probe_with_map()
 
         bad = BadUplink(self.shape, "loss", "leaf0/2", "tx")
         self.assertEqual(bad.mistakes(probe.report, with_map=True), [], probe.stdout)
         self.assert_valid(probe.report)
 
-    def test_black_hole_is_named_by_address_without_a_map(self):
+    def test_black_hole_is_named_with_its_direction(self):
         self.lab.fault("blackhole", "leaf1/0", "rx")
-        probe = self.probe()
+        probe = self.probe_with_map()
 
         bad = BadUplink(self.shape, "blackhole", "leaf1/0", "rx")
-        self.assertEqual(bad.mistakes(probe.report, with_map=False), [], probe.stdout)
+        self.assertEqual(bad.mistakes(probe.report, with_map=True), [], probe.stdout)
 
     def test_silent_routers_leave_nothing_untrue(self):
         self.lab.fault("silent-routers")

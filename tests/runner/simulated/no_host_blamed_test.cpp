@@ -97,6 +97,23 @@ TEST(NoHostIsBlamed, ForAnUplinkOrASpine) {
   }));
 }
 
+TEST(NoHostIsBlamed, WhereOnlyLatencyOrTracesShowThatItIsAloneOnItsLeaf) {
+  for (const std::string network : {"infiniband", "roce"}) {
+    const RunResult result =
+        simulate_run(
+            fmt::format(
+                R"({{"nodes": 9, "rails": 2, "nodes_per_leaf": 4, "uplinks_per_leaf": 4, "adaptive_routing": true, )"
+                R"("network": "{}", "fabric_map": false, )"
+                R"("faults": [{{"kind": "loss", "uplink": "leaf0-2/1", "direction": "tx", "value": 0.001}}]}})",
+                network))
+            .result;
+    EXPECT_NE(result.verdict, Verdict::healthy);
+    for (const Finding& finding : result.findings) {
+      EXPECT_TRUE(finding.hosts.empty()) << network << describe_findings(result);
+    }
+  }
+}
+
 TEST(NoHostIsBlamed, ForTheWayBetweenTwoLeaves) {
   EXPECT_TRUE(rc::check([] {
     const LeafSpineFabric fabric;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "diagnosis/diagnose.hpp"
+#include "record/journal.hpp"
+#include "tests/common/files.hpp"
 #include "tests/runner/simulated/answers.hpp"
 
 namespace fabric_probe {
@@ -57,6 +59,21 @@ TEST(TracedCables, ABadOneIsNamedWithItsSendingEndFirst) {
       EXPECT_EQ(cables_with(result, code == FindingCode::unreachable ? LinkStatus::down : LinkStatus::degraded), 1U);
     }
   }
+}
+
+/// From the lab, whose routers return acknowledgements by the cable that the data took. Leaf 1's third uplink was dead
+/// towards its spine.
+TEST(TracedCables, DuplicateRequestsShowWhichDirectionIsDead) {
+  RunRecord record = read_journal(source_path("tests/cases/runs/lab-dead-uplink.jsonl"));
+  Answer answer = cable_answer(FindingCode::unreachable, "leaf1:uplink2--spine2:leaf1u2");
+  const RunResult result = diagnose(record);
+  ASSERT_TRUE(only_finding_is(result, answer));
+  EXPECT_EQ(result.findings.front().ends.front().place.switch_name, "leaf1");
+  for (FlowSample& flow : record.flows) {
+    flow.receiver_counters = CounterSet{};
+  }
+  answer.direction = Direction::both;
+  EXPECT_TRUE(only_finding_is(diagnose(record), answer));
 }
 
 TEST(TracedCables, WithoutAMapItsEndsAreTheAddressesThatTheMapHas) {
