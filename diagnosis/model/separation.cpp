@@ -188,7 +188,7 @@ void Separator::check_routes(Cause& cause, Separation& separation) const {
       return std::ranges::count(samples, nearness, [&](SampleIndex index) { return evidence_.sample(index).nearness; });
     };
     seems_alone = cause.part.kind == PartKind::host_link && count(evidence_.samples_at(end), Nearness::near) == 0 &&
-                  count(cause.support, Nearness::far) == std::ssize(cause.support);
+                  count(cause.support, Nearness::far) * 2 > std::ssize(cause.support);
     // What it sends goes to many ports, and so takes many routes.
     const bool may_share_one_route = cause.direction == Direction::rx || !evidence_.symptom.has_direction;
     if (separation.partners_to_meet.empty() && situation_.must_seek_leaf_mates &&
