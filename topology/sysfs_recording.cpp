@@ -37,7 +37,7 @@ void SysfsRecording::add_folders_above(const fs::path& relative) {
 
 std::optional<fs::path> SysfsRecording::follow_link(const fs::path& relative) {
   std::error_code dangles;
-  const fs::path target = fs::canonical(real_root_ / relative, dangles).lexically_relative(real_root_);
+  fs::path target = fs::canonical(real_root_ / relative, dangles).lexically_relative(real_root_);
   if (dangles) {  // its last name may still be wanted, as that of a driver
     const fs::path name = fs::read_symlink(real_root_ / relative, dangles).filename();
     if (!leaves_the_root(name)) {
