@@ -153,6 +153,16 @@ class OpenFaults(FleetCase):
         self.probe([], "--hosts", "n[0-1,4-5]")
         self.assertEqual(self.open_places(), set())
 
+    def test_a_switch_links_fault_is_open_until_its_own_check(self):
+        fabric = {"network": "roce", "uplinks_per_leaf": 2, "rails": 1, "gpus": False}
+        bad = [{"kind": "loss", "uplink": "leaf0-1/1", "direction": "tx", "value": 0.001}]
+        self.probe(bad, "--profile", "nightly", **fabric)
+        self.probe(bad, "--hosts", "n[0-3,8-11]", **fabric)
+        self.assertEqual(self.open_places(), {"leaf0-1/1"})
+        self.assertEqual(self.program("history", "--slurm", "use").stdout, "n[0-3,8-11]\n")
+        self.probe([], "--link", "leaf0-1/1", **fabric)
+        self.assertEqual(self.open_places(), set())
+
     def test_a_small_jobs_unresolved_pair_joins_the_fault_that_another_run_placed(self):
         self.probe([LOSSY], "--hosts", "n[4-5]")
         self.assertEqual(self.open_places(), {"n4:mlx5_1:1", LOSSY["link"]})
