@@ -76,7 +76,6 @@ void report_gpus_without_flows(const AuditView& view, const Layout& layout, Audi
 /// --expect-gbps cannot be said to have passed on a cable that no flow could fill.
 void report_unfilled_cables(const AuditView& view, const Layout& layout, Audit& audit) {
   const RunRecord& record = view.record;
-  const std::optional<Gbps> expected = record.header.thresholds.expected_rate;
   GapFold unfilled("the full rate of");
   GapFold unproven("--expect-gbps on", true);
   for (const LinkIndex link : view.up_links) {
@@ -86,7 +85,7 @@ void report_unfilled_cables(const AuditView& view, const Layout& layout, Audit& 
       continue;
     }
     const PortInventory& port = record.port_of(link);
-    (expected > host_ceiling(node, port) ? unproven : unfilled)
+    (record.header.thresholds.expected_rate_of(port.model) > host_ceiling(node, port) ? unproven : unfilled)
         .add("only a flow between two GPUs can fill the cable, and none ran; its figures are from host memory",
              record.links[link].node, port_label(port));
   }
