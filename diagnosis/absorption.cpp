@@ -25,6 +25,7 @@ constexpr auto absorptions = std::to_array<Absorption>({
     {FindingCode::down, Absorbs::all_flows},
     {FindingCode::flapping, Absorbs::all_flows},
     {FindingCode::miscabled, Absorbs::all_flows},
+    {FindingCode::pause_storm, Absorbs::own_rates},
     {FindingCode::low_rate, Absorbs::own_rates},
     {FindingCode::pcie_downgraded, Absorbs::own_rates},
     {FindingCode::pcie_downgraded, Absorbs::gpu_findings},

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "diagnosis/describe_figures.hpp"
+#include "diagnosis/ethernet/ethernet.hpp"
 #include "diagnosis/phrases.hpp"
 #include "diagnosis/routes/switch_links.hpp"
 #include "support/text.hpp"
@@ -376,6 +377,9 @@ Blame describe_congestion(const Inquiry& inquiry, const FlowDiagnosis& found, co
         "other traffic. Do not drain a host.";
   }
   add_flow_evidence(inquiry, congestion.examples, finding);
+  if (is_loss) {
+    explain_loss_under_load(inquiry, congestion.examples, finding);
+  }
   return blame;
 }
 

@@ -7,6 +7,7 @@
 #include "diagnosis/audits/audits.hpp"
 #include "diagnosis/capacity/uplink_capacity.hpp"
 #include "diagnosis/describe.hpp"
+#include "diagnosis/ethernet/ethernet.hpp"
 #include "diagnosis/far_end_evidence.hpp"
 #include "diagnosis/link_figures.hpp"
 #include "diagnosis/optics/optics.hpp"
@@ -42,6 +43,7 @@ FlowDiagnosis examine(Inquiry& inquiry) {
   take_in_audits(inquiry);
   judge_resources(inquiry);
   judge_rail_settings(inquiry);
+  judge_bond_members(inquiry);
   return diagnose_flows(inquiry);
 }
 
@@ -84,6 +86,7 @@ RunResult diagnose(const RunRecord& record) {
   FlowDiagnosis flows = examine(inquiry);
   judge_uplink_capacity(inquiry, flows);
   describe_flows(inquiry, flows);
+  judge_under_load(inquiry);
   for (Blame& blame : inquiry.blames) {
     name_culprits(inquiry, blame);
   }
@@ -101,6 +104,7 @@ RunResult diagnose(const RunRecord& record) {
     result.started = record.header.started;
     result.elapsed = record.end ? std::optional(record.end->elapsed) : std::nullopt;
   }
+  add_incast_figures(record, result.links);
   result.not_covered = explain_untested(inquiry, result.links);
   judge_switch_links(inquiry, result);
   count_switch_links(inquiry, result);

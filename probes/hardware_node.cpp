@@ -132,7 +132,7 @@ class HardwareNode final : public Node {
     if (!address) {
       throw std::runtime_error("the port has no address");
     }
-    return {*address, job_traffic_class(resources_->inventory())};
+    return {*address, job_traffic_class(resources_->inventory()).value_or(0)};
   }
 
   /// One step for every end at once, each on its own thread beside its adapter, with its entry of the request.
@@ -166,6 +166,7 @@ class HardwareNode final : public Node {
     const PortCounters& counters = *resources_->counters(port);
     PortSnapshot result{.port = port, .state = now.state, .rate = now.rate, .counters = counters.read_all()};
     result.far_end = far_ends_.read(port, now);
+    result.flow_control = resources_->flow_control(port);
     if (result.counters.empty()) {
       result.no_counters_reason = counters.unreadable_reason();
     }
@@ -226,7 +227,8 @@ std::unique_ptr<Node> make_hardware_node(Hardware hardware) {
 }
 
 std::unique_ptr<Node> make_hardware_node() {
-  return make_hardware_node({.verbs = system_verbs(), .environment = process_environment()});
+  return make_hardware_node(
+      {.verbs = system_verbs(), .environment = process_environment(), .ask_interface = ask_kernel_about_interface});
 }
 
 bool built_with_gpu_support() {

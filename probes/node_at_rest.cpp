@@ -4,6 +4,7 @@
 #include <map>
 
 #include "probes/counters/port_counters.hpp"
+#include "probes/ethernet/flow_control_reader.hpp"
 #include "topology/discover.hpp"
 
 namespace fabric_probe {
@@ -14,6 +15,7 @@ NodeSnapshot snapshot_at_rest(const std::string& sysfs_root, const NodeInventory
     const PortCounters counters(sysfs_root, port);
     PortSnapshot reading{.port = index, .state = port.state, .rate = port.rate, .counters = counters.read_all()};
     reading.no_counters_reason = reading.counters.empty() ? counters.unreadable_reason() : "";
+    reading.flow_control = read_flow_control(port, sysfs_root, ask_kernel_about_interface);
     return reading;
   };
   std::map<PciAddress, const PcieHop*> hops;

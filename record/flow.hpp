@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "record/counters.hpp"
+#include "record/flow_control.hpp"
 #include "record/inventory.hpp"
 #include "record/units.hpp"
 
@@ -28,6 +30,17 @@ constexpr auto spellings(FlowPurpose) {
   return std::array{"survey", "retest", "loopback", "size-sweep", "duplex", "soak", "gid-trial", "rail-trial"};
 }
 
+/// What a flow does. The figures of one kind do not compare with another's, so all but plain writes are kept apart, in
+/// `RunRecord::special_flows`, where only their own judge looks. A further kind needs its rounds and that judge.
+enum class FlowKind : std::uint8_t {
+  write,       // alone on both of its ports
+  incast,      // beside the other flows of its round to the same receiver
+  bond_member  // over one member of a bond at either end
+};
+constexpr auto spellings(FlowKind) {
+  return std::array{"write", "incast", "bond-member"};
+}
+
 struct FlowEndpoint {
   LinkIndex link = 0;
   std::optional<GpuIndex> gpu;             // absent: host memory
@@ -46,6 +59,8 @@ struct FlowPlan {
   std::uint32_t flow_label = 0;                // RoCE: 1-16383 fixes the path; QP n adds n. 0 leaves it to the adapter
   bool one_route = false;   // every QP takes `flow_label` itself, so the whole flow follows one route
   bool undirected = false;  // imported from a test that loads both directions, so either end may be called the sender
+  FlowKind kind = FlowKind::write;
+  std::optional<MemberIndex> bond_member;  // by which a bond sends; absent: its first active one
 
   bool uses_gpu() const { return sender.gpu || receiver.gpu; }
 };
@@ -121,6 +136,19 @@ struct FlowSample {
   // What changed at each end. Absent where the port has no readable counters, or its node was lost.
   std::optional<CounterSet> sender_counters;
   std::optional<CounterSet> receiver_counters;
+};
+
+/// What one end reads around a flow that is not a plain write. It costs too much to read around every flow.
+struct EndDetail {
+  std::vector<EthernetCount> counts;       // what changed; of the whole port, so of all flows to an incast's receiver
+  std::optional<MemberIndex> bond_member;  // that carried the flow, where that is known
+  std::string pin_refusal;                 // why the QPs could not be pinned to a member
+};
+
+struct SpecialFlow {
+  FlowSample sample;
+  EndDetail sender;
+  EndDetail receiver;
 };
 
 }  // namespace fabric_probe

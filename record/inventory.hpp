@@ -58,6 +58,22 @@ struct PkeyEntry {
   std::uint16_t pkey = 0;  // the top bit means full membership
 };
 
+/// `backup`: its link is up, and the bond sends nothing over it.
+enum class MemberState { active, backup, down };
+constexpr auto spellings(MemberState) {
+  return std::array{"active", "backup", "down"};
+}
+
+using MemberIndex = std::uint8_t;  // into PortInventory::bond_members
+
+/// One of the physical ports, each with its own cable, that a bond's RDMA port stands for.
+struct BondMember {
+  std::string netdev;
+  PciAddress pci;
+  MemberState state = MemberState::active;
+  std::optional<Gbps> rate;
+};
+
 struct PortInventory {
   std::string device;
   int number = 1;
@@ -83,7 +99,8 @@ struct PortInventory {
   std::vector<PkeyEntry> pkeys;  // the filled entries only
   std::string subnet;            // IB subnet prefix or IP network; empty where unknown
   std::string netdev;
-  std::optional<SwitchPort> neighbour;  // what the port itself says that it is plugged into
+  std::optional<SwitchPort> neighbour;   // what the port itself says that it is plugged into
+  std::vector<BondMember> bond_members;  // in the order that the adapter numbers them; empty unless it is a bond
 
   std::optional<PciAddress> pci;
   std::optional<PciAddress> data_direct_pci;  // a ConnectX-8's second path to its GPU
@@ -93,6 +110,16 @@ struct PortInventory {
 
   std::optional<Gbps> background_traffic;  // what the port carried before we sent anything
 };
+
+inline std::vector<MemberIndex> active_members(const PortInventory& port) {
+  std::vector<MemberIndex> members;
+  for (std::size_t index = 0; index < port.bond_members.size(); ++index) {
+    if (port.bond_members[index].state == MemberState::active) {
+      members.push_back(static_cast<MemberIndex>(index));
+    }
+  }
+  return members;
+}
 
 enum class GpuVendor { nvidia, amd, other };
 constexpr auto spellings(GpuVendor) {

@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <filesystem>
 #include <iosfwd>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "record/counters.hpp"
+#include "record/flow_control.hpp"
 #include "record/pci.hpp"
 #include "record/units.hpp"
 
@@ -20,11 +22,12 @@ struct WatchedPort {
   CounterSet flap_counters;
   CounterSet retry_counters;
   UtcTime retries_read;  // lags behind where calls come too fast to give a rate
+  std::shared_ptr<const FlowControlReading> flow_control;
 };
 
-enum class LocalEventKind { flap, retries, pcie_corrected, pcie_nonfatal, pcie_fatal };
+enum class LocalEventKind { flap, retries, pause_storm, discards, pcie_corrected, pcie_nonfatal, pcie_fatal };
 constexpr auto spellings(LocalEventKind) {
-  return std::array{"flap", "retries", "pcie-corrected", "pcie-nonfatal", "pcie-fatal"};
+  return std::array{"flap", "retries", "pause-storm", "discards", "pcie-corrected", "pcie-nonfatal", "pcie-fatal"};
 }
 
 /// Something that a counter showed between two calls.

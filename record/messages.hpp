@@ -14,7 +14,8 @@
 
 // What the coordinator asks of a node, and the answers. A round is four steps, each finished on every node before
 // the next begins: prepare, connect, measure, finish. Every list in a round has one entry for each end that was
-// prepared, in that order. A port has at most one sending and one receiving end in a round.
+// prepared, in that order. A port has at most one sending end in a round, and one receiving end unless they are those
+// of an incast. Where a sender offers ECE options, the connect step goes first to receivers and then to senders.
 
 namespace fabric_probe {
 
@@ -30,6 +31,15 @@ struct FlowEnd {
   std::optional<std::uint32_t> message_bytes;  // beats the settings
   std::uint32_t flow_label = 0;
   bool one_route = false;
+  FlowKind kind = FlowKind::write;
+  std::optional<MemberIndex> bond_member;
+  std::optional<std::uint64_t> payload_id;  // replaces `flow_id` as the seed, where flows share a receiver's buffer
+};
+
+/// The options of enhanced connection establishment, which only the adapters' vendor understands.
+struct EceOptions {
+  std::uint32_t vendor = 0;
+  std::uint32_t options = 0;
 };
 
 /// What the other end needs in order to connect and write.
@@ -46,6 +56,7 @@ struct EndAddress {
   std::uint64_t buffer_address = 0;
   std::uint64_t buffer_bytes = 0;
   std::uint32_t remote_key = 0;
+  std::vector<EceOptions> ece;  // by QP: what a sender offers, or its receiver accepted; or empty
 };
 
 struct DiscoverRequest {
@@ -72,6 +83,7 @@ struct ConnectRequest {
 };
 struct ConnectedEnd {
   std::optional<FlowFailure> failure;
+  std::vector<EceOptions> accepted_ece;  // by a receiver
 };
 
 /// Runs all ends at once: the ladder, latency, then bandwidth. Receivers answer the latency test.
@@ -91,6 +103,7 @@ struct FinishRequest {
 struct FinishedEnd {
   std::optional<CounterSet> counter_changes;  // absent where the port has no readable transport counters
   std::optional<FlowFailure> failure;
+  std::optional<EndDetail> detail;  // absent for plain writes
 };
 
 /// The route that RoCE packets with this flow label take from a port to another of the job's ports.

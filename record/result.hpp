@@ -106,6 +106,8 @@ struct LinkResult {
   std::vector<GpuResult> gpus;
   std::optional<Gbps> loopback;           // one-node jobs: through the adapter and no cable
   std::optional<Gbps> duplex_tx;          // nightly: sending while it receives
+  std::optional<Gbps> incast_rx;          // nightly, on Ethernet: from several senders at once
+  std::optional<double> incast_fairness;  // the slowest of them, as a share of their mean
   std::vector<SizeResult> by_size;        // nightly
   std::optional<double> bit_error_bound;  // 95% upper bound on uncorrected errors per bit, where none was seen
   Interest interest = Interest::ordinary;

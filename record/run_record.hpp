@@ -88,7 +88,8 @@ struct RunRecord {
   std::vector<TracedRoute> routes;
   std::vector<TakenSnapshot> snapshots;
   std::vector<std::shared_ptr<const SwitchSweep>> switch_sweeps;  // one at the start pairs with the next
-  std::vector<FlowSample> flows;
+  std::vector<FlowSample> flows;                                  // plain writes only
+  std::vector<SpecialFlow> special_flows;
   std::vector<LostNode> lost_nodes;
   std::optional<RunEnd> end;  // absent while running, and where the first rank died
 

@@ -12,9 +12,10 @@
 namespace fabric_probe {
 
 // Held by pointer: most ports have none, and few files need their definitions.
-struct PhysicalReading;  // record/physical.hpp
-struct FarEndReading;    // record/far_end.hpp
-struct PortDossier;      // record/dossier.hpp
+struct PhysicalReading;     // record/physical.hpp
+struct FarEndReading;       // record/far_end.hpp
+struct PortDossier;         // record/dossier.hpp
+struct FlowControlReading;  // record/flow_control.hpp
 
 struct PortSnapshot {
   PortIndex port = 0;
@@ -25,6 +26,7 @@ struct PortSnapshot {
   std::shared_ptr<const PhysicalReading> physical;
   std::shared_ptr<const FarEndReading> far_end;
   std::shared_ptr<const PortDossier> dossier;
+  std::shared_ptr<const FlowControlReading> flow_control;
 };
 
 /// A node's rail ports and their PCIe hops, with those of its GPUs, at one moment.

@@ -31,6 +31,7 @@ struct Thresholds {
   double latency_ratio = 2;
   double latency_excess_us = 1.5;
   double congestion_growth_share = 0.15;
+  double incast_share = 0.7;
   double busy_share = 0.01;
   double pcie_correctable_errors = 9;
   double nccl_silence_s = 120;
@@ -81,6 +82,7 @@ inline constexpr auto threshold_keys = std::to_array<ThresholdKey>({
     {"latency-excess-us", &Thresholds::latency_excess_us, 0, 1e6, "least excess over the peers' latency that is high"},
     {"congestion-growth-share", &Thresholds::congestion_growth_share, 0, 1,
      "drop of the rate under load, from the baseline's, at which congestion is suspect"},
+    {"incast-share", &Thresholds::incast_share, 0, 1, "share of one sender's rate that an incast must add up to"},
     {"busy-share", &Thresholds::busy_share, 0, 1, "share of its rate in use at which a port is left alone"},
     {"pcie-correctable-errors", &Thresholds::pcie_correctable_errors, 1, 1e9,
      "corrected PCIe errors in a minute that are suspect"},

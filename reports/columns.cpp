@@ -49,6 +49,7 @@ const FigureColumn gpu_latency_p99{"gpu_latency_p99_us", "p99 us", latency,
                                    worst_gpu_figure<latency, latency_figure<&Latency::p99>>};
 const FigureColumn loopback{"loopback_gbps", "loopback Gb/s", rate, rate_figure<&LinkResult::loopback>};
 const FigureColumn duplex_tx{"duplex_tx_gbps", "duplex tx Gb/s", rate, rate_figure<&LinkResult::duplex_tx>};
+const FigureColumn incast_rx{"incast_rx_gbps", "incast rx Gb/s", rate, rate_figure<&LinkResult::incast_rx>};
 const FigureColumn bit_error_bound{"bit_error_bound", "errors/bit (95%)", error_bound,
                                    [](const LinkResult& link) { return link.bit_error_bound; }};
 }  // namespace columns

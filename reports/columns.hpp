@@ -30,6 +30,7 @@ extern const FigureColumn gpu_rx;
 extern const FigureColumn gpu_latency_p99;
 extern const FigureColumn loopback;
 extern const FigureColumn duplex_tx;
+extern const FigureColumn incast_rx;
 extern const FigureColumn bit_error_bound;
 }  // namespace columns
 

@@ -113,7 +113,7 @@ void write_gpu_grid(TerminalText& terminal, LinkLines lines) {
 }
 
 void write_further_grid(TerminalText& terminal, LinkLines lines) {
-  FigureColumns figures{&columns::loopback, &columns::duplex_tx, &columns::bit_error_bound};
+  FigureColumns figures{&columns::loopback, &columns::duplex_tx, &columns::incast_rx, &columns::bit_error_bound};
   std::erase_if(figures, [&](const FigureColumn* column) {
     return std::ranges::none_of(lines, [&](const LinkLine& line) { return line_has_any(line, {column}); });
   });

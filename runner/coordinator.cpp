@@ -151,7 +151,7 @@ class Probe {
 
   /// Judges the record only if it has gained flows or lost nodes, since that takes seconds on a large cluster.
   const OpenQuestions& look_again(RoutePlanner& routes) {
-    const std::size_t size = record_.flows.size() + record_.lost_nodes.size();
+    const std::size_t size = record_.flows.size() + record_.special_flows.size() + record_.lost_nodes.size();
     if (std::exchange(size_when_judged_, size) != size) {
       if (routes.can_pin_routes()) {
         runner_.trace(routes.traces_of_doubtful_flows(), patient_trace_limit);
@@ -169,7 +169,7 @@ class Probe {
   void retest(const Layout& layout, RoutePlanner& routes, Seconds limit) {
     for (std::size_t wave = 0; wave < most_retest_waves && !runner_.stopped(); ++wave) {
       std::vector<Round> rounds = pack_quietly(record_, layout, look_again(routes).retests, retest_rounds_per_wave);
-      std::size_t number = record_.flows.size();
+      std::size_t number = record_.flows.size() + record_.special_flows.size();
       for (Round& round : rounds) {
         for (FlowPlan& flow : round) {
           if (flow.flow_label == 0) {

@@ -170,10 +170,13 @@ void RoundRunner::trace(const std::vector<WantedTrace>& wanted, Seconds limit) {
 std::vector<RoundRunner::NodeEnds> RoundRunner::open_round(const Round& round, std::vector<FlowSample>& samples) {
   std::vector<NodeEnds> nodes(lost_.size());
   samples.reserve(round.size());
-  for (const FlowPlan& plan : round) {
+  const std::uint64_t first_id = record_.flows.size() + record_.special_flows.size() + 1;
+  for (FlowPlan plan : round) {
     if (lost_[record_.links[plan.sender.link].node] || lost_[record_.links[plan.receiver.link].node]) {
       continue;
     }
+    // A bond hashes each flow label onto a member, so several labels would get the rate of one member or two by chance.
+    plan.one_route = plan.one_route || !record_.port_of(plan.sender.link).bond_members.empty();
     const std::size_t flow = samples.size();
     samples.push_back({.plan = plan, .round = rounds_run_, .started = cluster_.now()});
     const auto pkeys = shared_pkey(record_.port_of(plan.sender.link), record_.port_of(plan.receiver.link),
@@ -189,16 +192,20 @@ std::vector<RoundRunner::NodeEnds> RoundRunner::open_round(const Round& round, s
       NodeEnds& node = nodes[link.node];
       node.node = link.node;
       node.ends.push_back({flow, role});
-      node.prepare.ends.push_back({.flow_id = record_.flows.size() + flow + 1,
-                                   .role = role,
-                                   .port = link.port,
-                                   .gpu = end.gpu,
-                                   .gid_index = end.gid_index,
-                                   .pkey_index = role == FlowRole::sender ? pkeys->first : pkeys->second,
-                                   .duration = plan.duration,
-                                   .message_bytes = plan.message_bytes,
-                                   .flow_label = plan.flow_label,
-                                   .one_route = plan.one_route});
+      node.prepare.ends.push_back(
+          {.flow_id = first_id + flow,
+           .role = role,
+           .port = link.port,
+           .gpu = end.gpu,
+           .gid_index = end.gid_index,
+           .pkey_index = role == FlowRole::sender ? pkeys->first : pkeys->second,
+           .duration = plan.duration,
+           .message_bytes = plan.message_bytes,
+           .flow_label = plan.flow_label,
+           .one_route = plan.one_route,
+           .kind = plan.kind,
+           .bond_member = plan.bond_member,
+           .payload_id = plan.kind == FlowKind::incast ? std::optional(first_id) : std::nullopt});
     }
   }
   std::erase_if(nodes, [](const NodeEnds& node) { return node.ends.empty(); });
@@ -227,11 +234,39 @@ void RoundRunner::run_step(std::vector<NodeEnds>& nodes, Seconds timeout, std::s
   }
 }
 
+/// `peers` has, by slot, the address that each end is to connect to.
+void RoundRunner::connect_ends(std::vector<NodeEnds>& nodes, std::vector<std::optional<EndAddress>>& peers,
+                               std::vector<FlowSample>& samples) {
+  const auto connect = [&](std::optional<FlowRole> only) {
+    const auto request_for = [&](const NodeEnds& node) {
+      ConnectRequest request;
+      for (const End& end : node.ends) {
+        request.peers.push_back(only.value_or(end.role) == end.role ? std::move(peers[end.slot()]) : std::nullopt);
+      }
+      return request;
+    };
+    run_step<ConnectedEnd>(nodes, step_timeout, "connect", request_for, [&](const End& end, ConnectedEnd& connected) {
+      note_failure(samples[end.flow], connected.failure, end.role);
+      if (auto& for_sender = peers[end.peer_slot()]; only == FlowRole::receiver && end.role == only && for_sender) {
+        for_sender->ece = std::move(connected.accepted_ece);
+      }
+    });
+  };
+  // As in NCCL, a receiver narrows its sender's ECE options to its own, and the sender must connect with those.
+  if (std::ranges::any_of(peers, [](const std::optional<EndAddress>& peer) { return peer && !peer->ece.empty(); })) {
+    connect(FlowRole::receiver);
+    connect(FlowRole::sender);
+  } else {
+    connect(std::nullopt);
+  }
+}
+
 void RoundRunner::run(const Round& round) {
   const Seconds began = cluster_.now();
   std::vector<FlowSample> samples;
   std::vector<NodeEnds> nodes = open_round(round, samples);
-  std::vector<std::optional<EndAddress>> addresses(samples.size() * 2);
+  std::vector<std::optional<EndAddress>> peers(samples.size() * 2);
+  std::map<std::size_t, EndDetail> details;  // by slot
   std::vector<std::uint64_t> bytes_to_verify(samples.size() * 2);
   const auto has_lost_end = [&](const FlowPlan& plan) {
     return lost_[record_.links[plan.sender.link].node] || lost_[record_.links[plan.receiver.link].node];
@@ -249,15 +284,15 @@ void RoundRunner::run(const Round& round) {
   run_step<PreparedEnd>(
       nodes, step_timeout, "prepare", [](NodeEnds& node) { return std::move(node.prepare); },
       [&](const End& end, PreparedEnd& prepared) {
-        addresses[end.slot()] = std::move(prepared.address);
+        peers[end.peer_slot()] = std::move(prepared.address);
         note_failure(samples[end.flow], prepared.failure, end.role);
       });
-  const auto peer_of = [&](const End& end) {
-    return is_on(end) ? std::move(addresses[end.peer_slot()]) : std::nullopt;
-  };
-  run_step<ConnectedEnd>(
-      nodes, step_timeout, "connect", [&](const NodeEnds& node) { return ConnectRequest{for_ends(node, peer_of)}; },
-      [&](const End& end, ConnectedEnd& connected) { note_failure(samples[end.flow], connected.failure, end.role); });
+  for (std::size_t slot = 0; slot < peers.size(); ++slot) {
+    if (!is_on({.flow = slot / 2})) {
+      peers[slot].reset();
+    }
+  }
+  connect_ends(nodes, peers, samples);
   run_step<MeasuredEnd>(
       nodes, longest_flow(round) + measure_overrun_limit + step_timeout / 2, "measure",
       [&](const NodeEnds& node) { return MeasureRequest{for_ends(node, is_on)}; },
@@ -276,19 +311,28 @@ void RoundRunner::run(const Round& round) {
         (end.role == FlowRole::sender ? sample.sender_counters : sample.receiver_counters) =
             std::move(finished.counter_changes);
         note_failure(sample, finished.failure, end.role);
+        if (finished.detail) {
+          details[end.slot()] = std::move(*finished.detail);
+        }
       });
 
   if (stopped()) {
     return;  // a round cut short may owe its figures to a dying peer
   }
-  for (FlowSample& sample : samples) {
+  for (std::size_t flow = 0; flow < samples.size(); ++flow) {
+    FlowSample& sample = samples[flow];
     if (has_lost_end(sample.plan)) {
       sample = {.plan = sample.plan,
                 .round = sample.round,
                 .started = sample.started,
                 .failure = FlowFailure{.cause = FailureCause::peer_lost}};
     }
-    record_.flows.push_back(std::move(sample));
+    if (sample.plan.kind == FlowKind::write) {
+      record_.flows.push_back(std::move(sample));
+    } else {
+      record_.special_flows.push_back({std::move(sample), std::move(details[End{flow, FlowRole::sender}.slot()]),
+                                       std::move(details[End{flow, FlowRole::receiver}.slot()])});
+    }
   }
   ++rounds_run_;
   // A wait for a lost node is not repeated, so it does not count towards the next round's time.

@@ -40,6 +40,8 @@ class RoundRunner {
   void run_step(std::vector<NodeEnds>& nodes, Seconds timeout, std::string_view step, const MakeRequest& make_request,
                 const Take& take);
   std::vector<NodeEnds> open_round(const Round& round, std::vector<FlowSample>& samples);
+  void connect_ends(std::vector<NodeEnds>& nodes, std::vector<std::optional<EndAddress>>& peers,
+                    std::vector<FlowSample>& samples);
   void lose(NodeIndex node, std::string reason);
 
   Cluster& cluster_;

@@ -1,6 +1,7 @@
 #include "diagnosis/audits/audits.hpp"
 
 #include "diagnosis/audits/each_audit.hpp"
+#include "diagnosis/ethernet/ethernet.hpp"
 
 namespace fabric_probe {
 
@@ -21,6 +22,7 @@ Audit audit_hosts(const RunRecord& record, const Baseline* baseline) {
   audit_gpu_affinity(view, lacks_device, audit);
   audit_nccl_settings(view, audit);
   audit_partition_index(view, audit);
+  audit_ethernet(view, audit);
   audit_drift(view, audit);
   audit_coverage(view, audit);
   return audit;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "diagnosis/ethernet/pause_storms.hpp"
 #include "diagnosis/local/watch.hpp"
 #include "support/text.hpp"
 
@@ -44,7 +45,8 @@ std::string event_time_text(const LocalEvent& event, UtcTime now) {
 /// A counter does not say when it rose. Age runs from the earliest that it can have, to the port's benefit.
 Severity event_severity(const LocalEvent& event, const RunRecord& record) {
   const UtcTime now = record.header.started;
-  if (event.kind == LocalEventKind::retries) {  // an average over the whole window, so its end counts
+  // These are of the whole window, so its end counts.
+  if (event.kind == LocalEventKind::retries || event.kind == LocalEventKind::discards) {
     return now - event.before <= retries_matter_for ? Severity::suspect : Severity::note;
   }
   if (now - event.after > events_matter_for) {
@@ -105,6 +107,40 @@ Blame blame_watched_retries(const RunRecord& record, LinkIndex link, const Event
   return {.finding = std::move(finding), .affected = {link}};
 }
 
+Blame blame_watched_storms(const RunRecord& record, LinkIndex link, const EventSeries& series) {
+  Finding finding =
+      start_event_finding(record, series, FindingCode::pause_storm, "its count of stalls, or of spells of pausing,");
+  finding.cause_class = CauseClass::unknown;
+  finding.summary = fmt::format("{} stalled and kept its switch paused {}", record.link_id(link),
+                                event_time_text(*series.back(), record.header.started));
+  finding.next_step = pause_storm_remedy;
+  return {std::move(finding), {link}};
+}
+
+Blame blame_watched_discards(const RunRecord& record, LinkIndex link, const EventSeries& series) {
+  Finding finding = start_event_finding(record, series, FindingCode::lossy, "its count of discards");
+  finding.cause_class = CauseClass::config;
+  finding.direction = Direction::rx;
+  finding.summary =
+      fmt::format("{} discarded {} on a priority with PFC {}", record.link_id(link),
+                  count_of(series.back()->count, "packet"), event_time_text(*series.back(), record.header.started));
+  finding.next_step = lossless_discards_remedy;
+  return {std::move(finding), {link}};
+}
+
+Blame blame_watched_port(const RunRecord& record, LinkIndex link, const EventSeries& series) {
+  switch (series.back()->kind) {
+    case LocalEventKind::flap:
+      return blame_watched_flaps(record, link, series);
+    case LocalEventKind::pause_storm:
+      return blame_watched_storms(record, link, series);
+    case LocalEventKind::discards:
+      return blame_watched_discards(record, link, series);
+    default:
+      return blame_watched_retries(record, link, series);
+  }
+}
+
 Blame blame_watched_hop(const RunRecord& record, const EventSeries& series) {
   const LocalEvent& latest = *series.back();
   const NodeInventory& node = record.nodes.front();
@@ -147,8 +183,7 @@ std::vector<Blame> blame_local_events(const RunRecord& record, std::span<const L
       // A port that stayed down did not flap, and the audit of down ports has it.
       if (const PortInventory& port = record.port_of(link);
           port.state == PortState::active && port_identity(port) == key.second) {
-        blames.push_back(key.first == LocalEventKind::flap ? blame_watched_flaps(record, link, series)
-                                                           : blame_watched_retries(record, link, series));
+        blames.push_back(blame_watched_port(record, link, series));
       }
     }
   }

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "diagnosis/baselines.hpp"
+#include "diagnosis/ethernet/pause_storms.hpp"
 #include "record/counter_table.hpp"
 #include "support/text.hpp"
 
@@ -53,6 +54,7 @@ class CounterWatcher {
       const auto port = std::ranges::find(snapshot.ports, record_.links[link].port, &PortSnapshot::port);
       if (port != snapshot.ports.end()) {
         watch_port(link, port->counters);
+        watch_flow_control(watch_.state.ports.back(), port->flow_control);
       }
     }
     for (const HopSample& hop : snapshot.hops) {
@@ -119,6 +121,32 @@ class CounterWatcher {
     if (window >= Seconds{0} && window < shortest_retry_window) {
       port.retry_counters = before.retry_counters;
       port.retries_read = before.retries_read;
+    }
+  }
+
+  void watch_flow_control(WatchedPort& port, const std::shared_ptr<const FlowControlReading>& reading) {
+    port.flow_control = reading;
+    if (last_ == nullptr || !reading) {
+      return;
+    }
+    const auto before = std::ranges::find(last_->ports, port.identity, &WatchedPort::identity);
+    const auto changes = before != last_->ports.end() && before->flow_control
+                             ? count_changes(*before->flow_control, *reading)
+                             : std::nullopt;
+    if (!changes) {
+      return;
+    }
+    // A job can keep a healthy port pausing for most of a moment, but not for most of a longer time.
+    const bool storms =
+        paused_without_end(*changes, EthernetEvent::pause_us_sent, now_ - last_->read, shortest_retry_window);
+    add_event(LocalEventKind::pause_storm, port.identity,
+              std::max({largest_count(*changes, EthernetEvent::stall_warnings).count,
+                        largest_count(*changes, EthernetEvent::stall_errors).count, std::uint64_t{storms ? 1U : 0U}}),
+              last_->read);
+    const std::uint64_t discards =
+        count_on(*changes, EthernetEvent::discards, reading->interfaces.front().settings.pfc.value_or(0));
+    if (static_cast<double>(discards) >= limits_.loss_events) {
+      add_event(LocalEventKind::discards, port.identity, discards, last_->read);
     }
   }
 

@@ -55,6 +55,20 @@ struct Flap {
   Seconds down_for{0};
 };
 
+/// The QoS of a RoCE port and of its switch port. A healthy fabric is lossless on priority 3, with ECN.
+struct Qos {
+  std::uint8_t traffic_class = 106;  // that the driver forces; 0 leaves it to the job
+  bool trusts_dscp = true;
+  bool pfc = true;
+  bool ecn = true;
+  bool switch_pfc = true;
+  bool switch_marks = true;
+  bool switch_remarks = false;  // it delivers everything with DSCP 0
+  double drained_share = 1;     // of what arrives, that the host takes
+  double storm_share = 0;       // of all time, for which the adapter takes nothing
+  double discarded_share = 0;   // for lack of headroom
+};
+
 /// Everything that a fault can change about a port.
 struct Port {
   Gbps adapter_rate;
@@ -64,6 +78,7 @@ struct Port {
   Channel beyond;  // costs a flow once, even where both of its ends have it
   Trait sending;
   Trait receiving;
+  Qos qos;
   double share_under_load = 1;
   double first_flow_share = 1;
   double intermittent_chance = 0;

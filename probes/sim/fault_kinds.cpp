@@ -99,6 +99,16 @@ int whole_value(const Fault& fault) {
   return static_cast<int>(fault.value);
 }
 
+template <bool Qos::* Setting, bool Value>
+void set_qos(Host& /*host*/, Port& port, const Fault& /*fault*/) {
+  port.qos.*Setting = Value;
+}
+
+template <auto Setting>
+void set_qos_value(Host& /*host*/, Port& port, const Fault& fault) {
+  port.qos.*Setting = static_cast<std::remove_reference_t<decltype(port.qos.*Setting)>>(fault.value);
+}
+
 constexpr auto kind_table = std::to_array<FaultKind>({
     // Cables and switches.
     {"loss", on_any_cable, "direction uneven reach", probability, harm_channels},
@@ -178,6 +188,18 @@ constexpr auto kind_table = std::to_array<FaultKind>({
      [](Host& host, Port&, const Fault& fault) { host.nccl_settings[fault.name] = fault.text; }},
     {"drift", "host all", "name", {}, drift, "firmware driver kernel"},
 
+    // RoCE's flow control.
+    {"no-pfc", in_hosts, "", {}, set_qos<&Qos::pfc, false>, "", true},
+    {"no-ecn", in_hosts, "", {}, set_qos<&Qos::ecn, false>, "", true},
+    {"trust-pcp", in_hosts, "", {}, set_qos<&Qos::trusts_dscp, false>, "", true},
+    {"traffic-class", in_hosts, "", ValueRange{0, 255, 0, true}, set_qos_value<&Qos::traffic_class>, "", true},
+    {"switch-no-pfc", anywhere, "", {}, set_qos<&Qos::switch_pfc, false>, "", true},
+    {"switch-no-ecn", anywhere, "", {}, set_qos<&Qos::switch_marks, false>, "", true},
+    {"switch-remarks", anywhere, "", {}, set_qos<&Qos::switch_remarks, true>, "", true},
+    {"slow-drain", in_hosts, "", share_left, set_qos_value<&Qos::drained_share>, "", true},
+    {"pause-storm", "link host", "", ValueRange{0.01, 0.99, 0.9}, set_qos_value<&Qos::storm_share>, "", true},
+    {"no-headroom", in_hosts, "", probability, set_qos_value<&Qos::discarded_share>, "", true},
+
     // Oddities of healthy clusters.
     {"adapter", "host", "", port_gbps,
      [](Host&, Port& port, const Fault& fault) { port.rate = port.adapter_rate = {fault.value}; }},
@@ -228,7 +250,7 @@ void apply_to_uplink(Uplink& uplink, const Fault& fault) {
 bool precedes_the_run(const FaultKind& kind) {
   return lists(
       "swap missing gid-index nccl drift adapter uncabled bad-sample old-slot gpu-idle pkey-index gid-moved "
-      "counters-stuck",
+      "counters-stuck no-pfc no-ecn trust-pcp traffic-class pause-storm",
       kind.name);
 }
 

@@ -175,6 +175,7 @@ NodeSnapshot SimulatedNode::snapshot(const SnapshotRequest& /*request*/) {
                               port.has_counters ? adapter.counters.read_all() : CounterSet{},
                               port.has_counters ? "" : "no counter folders, and RDMA netlink gave none"});
     snapshot.ports.back().physical = read_dim_lane(fabric_, adapter.id, clock_.now, now);
+    snapshot.ports.back().flow_control = adapter.ethernet.read(fabric_, adapter.id, clock_.now);
   }
   snapshot.hops.reserve(spellings(Hop{}).size() * gpu_used_.size());
   for (int position = 0; position < fabric_.scenario().rails; ++position) {
@@ -251,6 +252,7 @@ std::vector<PreparedEnd> SimulatedNode::prepare(const PrepareRequest& request) {
   for (const FlowEnd& wanted : request.ends) {
     End& end = ends_.emplace_back(End{.flow = usual_flow_, .role = wanted.role, .port = wanted.port});
     end.flow.id = wanted.flow_id;
+    end.kind = wanted.kind;
     end.flow.duration = wanted.duration;
     end.flow.label = wanted.flow_label;
     end.flow.one_route = wanted.one_route;
@@ -290,6 +292,9 @@ void SimulatedNode::offer(const MeasureRequest& request, Traffic& traffic) const
   for (std::size_t index = 0; index < std::min(ends_.size(), request.go.size()); ++index) {
     if (request.go[index] && ends_[index].connected && ends_[index].role == FlowRole::sender) {
       traffic.add(ends_[index].flow);
+      if (const Flow& flow = ends_[index].flow; ends_[index].kind == FlowKind::incast) {
+        traffic.incasts[flow.receiver.port].push_back(flow.sender.port);
+      }
     }
   }
 }
@@ -297,6 +302,9 @@ void SimulatedNode::offer(const MeasureRequest& request, Traffic& traffic) const
 MeasuredEnd SimulatedNode::run(End& end) {
   Adapter& adapter = adapters_[end.port];
   Outcome outcome = traffic_.outcome(end.flow);
+  if (const auto effect = apply_flow_control(fabric_, end.flow, traffic_.incasts, outcome)) {
+    end.port_counts = adapter.ethernet.count(fabric_.port(end.flow.receiver.port), *effect, outcome, end.role);
+  }
   took_ = std::max(took_, outcome.took);
   count_flow(fabric_, end.flow, outcome, end.role, adapter.counters);
   if (outcome.active.count() > 0) {
@@ -346,6 +354,9 @@ std::vector<FinishedEnd> SimulatedNode::finish(const FinishRequest& request) {
     adapter.counters.advance_to(clock_.since_first_flow());
     if (fabric_.port(adapter.id).has_counters) {
       finished[index].counter_changes = adapter.counters.changes_since(end.opening);
+    }
+    if (end.kind != FlowKind::write && !fabric_.scenario().virtual_machines) {
+      finished[index].detail = EndDetail{.counts = end.port_counts};
     }
     if (request.bytes_to_verify.at(index) > 0 &&
         (fabric_.port(end.flow.sender.port).tx.corrupts || fabric_.port(end.flow.receiver.port).rx.corrupts)) {

@@ -49,6 +49,7 @@ class SimulatedNode final : public Node {
     bool has_sent = false;
     bool carried_flow = false;
     bool carried_host_flow = false;
+    EthernetCounters ethernet{};
   };
 
   struct End {
@@ -58,6 +59,8 @@ class SimulatedNode final : public Node {
     bool prepared = false;
     bool connected = false;
     CounterBank::Values opening{};
+    FlowKind kind = FlowKind::write;
+    std::vector<EthernetCount> port_counts;
 
     Terminal& own() { return role == FlowRole::sender ? flow.sender : flow.receiver; }
     Terminal& peer() { return role == FlowRole::sender ? flow.receiver : flow.sender; }

@@ -93,6 +93,7 @@ Traffic::Traffic(const Fabric& fabric) : fabric_(fabric) {}
 void Traffic::begin_round(Seconds start) {
   const Scenario& scenario = fabric_.scenario();
   start_ = start;
+  incasts.clear();
   on_leaf_.assign(static_cast<std::size_t>(scenario.rails) * scenario.leaves_per_rail, 0);
   uplink_load_.assign(fabric_.wiring().cable_count() * 2, 0);
   pcie_load_.assign(scenario.shared_pcie_uplink ? std::size_t{fabric_.port_count()} * 2 : 0, 0);
@@ -154,7 +155,8 @@ void Traffic::add(const Flow& flow) {
   }
   if (!pcie_load_.empty()) {
     pcie_load_[std::size_t{fabric_.pcie_switch_of(flow.sender.port)} * 2] += flow.sender.gpu ? 0 : 1;
-    pcie_load_[std::size_t{fabric_.pcie_switch_of(flow.receiver.port)} * 2 + 1] += flow.receiver.gpu ? 0 : 1;
+    pcie_load_[std::size_t{fabric_.pcie_switch_of(flow.receiver.port)} * 2 + 1] +=
+        flow.receiver.gpu || incasts.contains(flow.receiver.port) ? 0 : 1;
   }
   if (flow.loops_back()) {
     return;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "probes/sim/fabric.hpp"
+#include "probes/sim/flow_control.hpp"
 #include "record/flow.hpp"
 
 namespace fabric_probe::sim {
@@ -68,6 +69,8 @@ class Traffic {
   /// Adds a flow that has run to what its cables have carried. Only InfiniBand's switches are ever asked for that.
   void count(const Flow& flow, const Outcome& outcome);
   Carried carried(Leg leg) const;
+
+  IncastSenders incasts;  // of this round
 
  private:
   struct Demand {

@@ -78,6 +78,9 @@ Connection::Connection(RdmaDevice& adapter, FlowBuffer& buffer, const Connection
     add_queue_pair(sends ? data_completions_->handle() : signal_completions_.handle(),
                    {.max_send_wr = sends ? plan.send_queue_depth : 1, .max_recv_wr = 1});
   }
+  if (sends && plan.offers_ece) {
+    address_.ece = query_ece();
+  }
 }
 
 void Connection::add_queue_pair(ibv_cq* completions, ibv_qp_cap capacity) {
@@ -107,13 +110,54 @@ void Connection::add_queue_pair(ibv_cq* completions, ibv_qp_cap capacity) {
   queue_pairs_.push_back(std::move(queue_pair));
 }
 
-void Connection::connect(const EndAddress& peer) {
+std::vector<EceOptions> Connection::query_ece() const {
+  std::vector<EceOptions> all;
+  for (const auto& queue_pair : queue_pairs_) {
+    ibv_ece ece{};
+    const int error = adapter_.verbs().query_ece(queue_pair.get(), ece);
+    if (error == EOPNOTSUPP) {
+      return {};
+    }
+    if (error != 0) {
+      throw FlowError(FailureCause::other, call_failed("ibv_query_ece", error));
+    }
+    all.push_back({ece.vendor_id, ece.options});
+  }
+  return all;
+}
+
+bool Connection::set_ece(std::size_t queue_pair, const EceOptions& wanted) {
+  ibv_ece ece{.vendor_id = wanted.vendor, .options = wanted.options};
+  const int error = adapter_.verbs().set_ece(queue_pairs_[queue_pair].get(), ece);
+  if (error != 0 && error != EOPNOTSUPP) {
+    throw FlowError(FailureCause::other,
+                    fmt::format("{}; the adapter refuses the peer's ECE options ({:#x}, of vendor {:#x}), and NCCL "
+                                "fails likewise unless NCCL_IB_ECE_ENABLE=0",
+                                call_failed("ibv_set_ece", error), wanted.options, wanted.vendor));
+  }
+  return error == 0;
+}
+
+std::vector<EceOptions> Connection::connect(const EndAddress& peer) {
   peer_ = peer;
   require_compatible_peer();
+  bool has_ece = peer_.ece.size() == queue_pairs_.size();
   for (std::size_t index = 0; index < queue_pairs_.size(); ++index) {
+    has_ece = has_ece && set_ece(index, peer_.ece[index]);  // it takes effect with the next change of state
     make_ready_to_receive(index);
     make_ready_to_send(index);
   }
+  return has_ece && plan_.role == FlowRole::receiver ? query_ece() : std::vector<EceOptions>{};
+}
+
+std::string Connection::pin_to_bond_member(MemberIndex member) {
+  for (const auto& queue_pair : queue_pairs_) {
+    const int error = adapter_.verbs().modify_qp_lag_port(queue_pair.get(), static_cast<std::uint8_t>(member + 1));
+    if (error != 0) {
+      return call_failed("mlx5dv_modify_qp_lag_port", error);
+    }
+  }
+  return "";
 }
 
 void Connection::require_compatible_peer() const {

@@ -30,6 +30,7 @@ struct ConnectionPlan {
   bool one_route = false;
   std::uint8_t traffic_class = 0;
   std::uint8_t service_level = 0;
+  bool offers_ece = false;
 };
 
 /// Where one end's writes come from and go to.
@@ -47,8 +48,11 @@ class Connection {
  public:
   Connection(RdmaDevice& adapter, FlowBuffer& buffer, const ConnectionPlan& plan);
 
-  /// Brings every QP to ready-to-send.
-  void connect(const EndAddress& peer);
+  /// Brings every QP to ready-to-send, with the peer's ECE options. A receiver returns those that its adapter
+  /// accepted, which its sender must then connect with.
+  std::vector<EceOptions> connect(const EndAddress& peer);
+  /// Once connected. Returns why the adapter refused, or nothing.
+  std::string pin_to_bond_member(MemberIndex member);
 
   const EndAddress& address() const { return address_; }
   const EndAddress& peer() const { return peer_; }
@@ -68,6 +72,10 @@ class Connection {
  private:
   void add_queue_pair(ibv_cq* completions, ibv_qp_cap capacity);
   void require_compatible_peer() const;
+  /// Empty where the adapter has no ECE.
+  std::vector<EceOptions> query_ece() const;
+  /// Whether the adapter has ECE.
+  bool set_ece(std::size_t queue_pair, const EceOptions& wanted);
   ibv_ah_attr route(std::size_t queue_pair) const;
   void make_ready_to_receive(std::size_t queue_pair);
   void make_ready_to_send(std::size_t queue_pair);

@@ -16,6 +16,7 @@ struct FlowTask {
   Seconds duration;
   std::optional<std::uint32_t> message_bytes;
   std::optional<std::uint32_t> depth;
+  bool tests_latency;
   WaitRules rules;
   std::atomic<bool>& under_load;  // true while the bandwidth test runs
 };

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "probes/verbs/flow_roles.hpp"
+#include "probes/verbs/port_watch.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -19,22 +20,13 @@ constexpr Seconds hardware_spin{0.002};
 /// Left of the overrun limit for threads to start and end, and for the reply.
 constexpr Seconds measure_reply_margin{0.3};
 
-/// 0, as in NCCL, where it is unset or out of range.
-std::uint8_t job_setting(const NodeInventory& node, const std::string& name, std::uint64_t highest) {
-  const auto setting = node.nccl_settings.find(name);
-  if (setting == node.nccl_settings.end()) {
-    return 0;
-  }
-  const std::string text = to_lower(trim(setting->second));
-  const auto value = parse_unsigned(text, text.starts_with("0x") ? 16 : 10);
-  return value && *value <= highest ? static_cast<std::uint8_t>(*value) : 0;
+/// Only the sender's setting counts, as in NCCL.
+bool job_negotiates_ece(const NodeInventory& node) {
+  const auto setting = node.nccl_settings.find("NCCL_IB_ECE_ENABLE");
+  return setting == node.nccl_settings.end() || parse_unsigned(setting->second) != 0U;
 }
 
 }  // namespace
-
-std::uint8_t job_traffic_class(const NodeInventory& node) {
-  return job_setting(node, "NCCL_IB_TC", 255);
-}
 
 PreparedEnd LiveEnd::prepare() {
   FlowStage stage = FlowStage::resources;
@@ -66,7 +58,7 @@ void LiveEnd::create_connection(FlowStage& stage) {
   buffer_ = &node_.buffer(end_.port, end_.gpu, end_.role, wanted);
   const std::size_t payload_bytes = std::min(wanted, buffer_->capacity_bytes());
   if (end_.role == FlowRole::sender) {
-    buffer_->fill(payload_bytes, end_.flow_id);
+    buffer_->fill(payload_bytes, payload_id());
   }
 
   const bool software = node_.inventory().ports[end_.port].software;
@@ -84,8 +76,9 @@ void LiveEnd::create_connection(FlowStage& stage) {
                                      .pkey_index = end_.pkey_index,
                                      .flow_label = end_.flow_label,
                                      .one_route = end_.one_route,
-                                     .traffic_class = job_traffic_class(node_.inventory()),
-                                     .service_level = job_setting(node_.inventory(), "NCCL_IB_SL", 15)});
+                                     .traffic_class = job_traffic_class(node_.inventory()).value_or(0),
+                                     .service_level = job_service_level(node_.inventory()).value_or(0),
+                                     .offers_ece = job_negotiates_ece(node_.inventory())});
 }
 
 int LiveEnd::usable_gid_index(const ibv_port_attr& port) {
@@ -108,12 +101,25 @@ ConnectedEnd LiveEnd::connect(const EndAddress& peer) {
   if (const PortCounters* counters = node_.counters(end_.port)) {
     opening_counters_ = counters->read_for_flow();
   }
+  if (end_.kind != FlowKind::write) {
+    opening_flow_control_ = node_.flow_control(end_.port);
+  }
   try {
-    connection_->connect(peer);
+    ConnectedEnd connected{.accepted_ece = connection_->connect(peer)};
+    pin_to_bond_member();
     signals_.emplace(*connection_);
-    return {};
+    return connected;
   } catch (const FlowError& error) {
     return {.failure = explained(error.at(FlowStage::addressing, end_.role))};
+  }
+}
+
+void LiveEnd::pin_to_bond_member() {
+  const std::vector<MemberIndex> members = active_members(node_.inventory().ports[end_.port]);
+  if (end_.role == FlowRole::sender && members.size() > 1) {
+    const MemberIndex member = end_.bond_member.value_or(members.front());
+    detail_.pin_refusal = connection_->pin_to_bond_member(member);
+    detail_.bond_member = detail_.pin_refusal.empty() ? std::optional(member) : std::nullopt;
   }
 }
 
@@ -131,6 +137,7 @@ MeasuredEnd LiveEnd::measure(FlowClock::time_point started, std::span<const Port
                       .duration = end_.duration,
                       .message_bytes = end_.message_bytes ? end_.message_bytes : settings.message_bytes,
                       .depth = settings.queue_depth,
+                      .tests_latency = end_.kind == FlowKind::write,
                       .rules = rules,
                       .under_load = under_load_};
   MeasuredEnd result = end_.role == FlowRole::sender ? run_sender(task) : run_receiver(task);
@@ -169,7 +176,7 @@ FlowFailure LiveEnd::explained(FlowFailure failure) {
 std::optional<FlowFailure> LiveEnd::verify(std::uint64_t bytes) {
   try {
     bytes = std::min(bytes, connection_->address().buffer_bytes);
-    if (const auto damage = buffer_->check(bytes, end_.flow_id)) {
+    if (const auto damage = buffer_->check(bytes, payload_id())) {
       const std::string detail = fmt::format("{} of {} bytes differ from what was sent, the first at offset {}",
                                              damage->wrong_bytes, bytes, damage->first_offset);
       return FlowError(FailureCause::corrupt_data, detail).at(FlowStage::payload, end_.role);
@@ -197,6 +204,12 @@ FinishedEnd LiveEnd::finish(std::uint64_t bytes_to_verify) {
     if (const auto closing = counters.read_for_flow()) {
       result.counter_changes = counter_changes(*opening_counters_, *closing);
     }
+  }
+  if (opening_flow_control_) {
+    add_port_counts(*opening_flow_control_, *node_.flow_control(end_.port), end_.role, detail_);
+  }
+  if (end_.kind != FlowKind::write) {
+    result.detail = std::move(detail_);
   }
   return result;
 }

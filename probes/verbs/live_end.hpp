@@ -30,6 +30,8 @@ class LiveEnd {
  private:
   void create_connection(FlowStage& stage);
   int usable_gid_index(const ibv_port_attr& port);
+  void pin_to_bond_member();
+  std::uint64_t payload_id() const { return end_.payload_id.value_or(end_.flow_id); }
   /// Adds what the adapter knows: a port that went down is the cause of whatever followed.
   FlowFailure explained(FlowFailure failure);
   std::optional<FlowFailure> verify(std::uint64_t bytes);
@@ -41,11 +43,10 @@ class LiveEnd {
   std::optional<Connection> connection_;
   std::optional<SignalLine> signals_;  // once connected
   std::optional<CounterSet> opening_counters_;
+  std::shared_ptr<const FlowControlReading> opening_flow_control_;  // null for plain writes
+  EndDetail detail_;
   FlowClock::time_point traffic_ended_;
   std::atomic<bool> under_load_ = false;
 };
-
-/// The traffic class of the job's packets, and so of the probe's.
-std::uint8_t job_traffic_class(const NodeInventory& node);
 
 }  // namespace fabric_probe

@@ -6,6 +6,8 @@
 #include <bit>
 #include <filesystem>
 
+#include "probes/ethernet/bonds.hpp"
+#include "probes/ethernet/flow_control_reader.hpp"
 #include "probes/gpu/copy_rates.hpp"
 #include "topology/gpudirect_files.hpp"
 
@@ -35,6 +37,7 @@ NodeResources::NodeResources(Hardware hardware, ProbeSettings settings)
   if (std::ranges::any_of(inventory_.ports, [](const auto& port) { return is_probed_port(port) && port.numa_node; })) {
     binder_.emplace();
   }
+  find_bond_members(settings_.discovery.sysfs_root, inventory_.ports);
   measure_background_traffic(settings_.discovery.sysfs_root, inventory_.ports);
   share_out_locked_memory();
 
@@ -195,6 +198,10 @@ RdmaDevice& NodeResources::adapter(PortIndex port) {
   return *open.adapter;
 }
 
+std::shared_ptr<const FlowControlReading> NodeResources::flow_control(PortIndex port) const {
+  return read_flow_control(inventory_.ports.at(port), settings_.discovery.sysfs_root, hardware_.ask_interface);
+}
+
 PortInventory NodeResources::reread(PortIndex port) const {
   PortInventory now = inventory_.ports.at(port);
   refresh_port(now, settings_.discovery.sysfs_root, inventory_.nccl_settings);
@@ -227,6 +234,7 @@ FlowBuffer& NodeResources::buffer(PortIndex port, std::optional<GpuIndex> gpu, F
   if (!gpu) {
     bytes = std::min(bytes, largest_host_buffer_bytes_);
   }
+  const std::scoped_lock lock(kept.mutex);
   if (!kept.buffer || bytes > kept.asked_bytes) {
     kept.buffer.reset();  // first, since both would count against the limit
     kept.buffer = make_buffer(port, gpu, bytes);

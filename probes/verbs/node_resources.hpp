@@ -33,6 +33,8 @@ class NodeResources {
   RdmaDevice& adapter(PortIndex port);
   /// Null unless it is a rail port.
   const PortCounters* counters(PortIndex port) const { return ports_.at(port).counters.get(); }
+  /// Null unless it is Ethernet hardware.
+  std::shared_ptr<const FlowControlReading> flow_control(PortIndex port) const;
   /// The port as sysfs shows it now.
   PortInventory reread(PortIndex port) const;
   /// The entry that the job would use now; absent where the port has none.
@@ -68,6 +70,7 @@ class NodeResources {
     cpu_set_t cpus{};  // where its threads run
   };
   struct KeptBuffer {
+    std::mutex mutex;  // the receiving ends of an incast share one
     std::unique_ptr<FlowBuffer> buffer;
     std::size_t asked_bytes = 0;
   };

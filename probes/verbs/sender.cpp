@@ -51,7 +51,7 @@ class FlowSender {
     stage_ = FlowStage::full_write;
     write_up_to_mtu();
     stage_ = FlowStage::latency;
-    if (pinger_.await_pong(receiver_start_patience)) {
+    if (pinger_.await_pong(receiver_start_patience) && task_.tests_latency) {
       result_.measured.latency = pinger_.test_latency(std::min(task_.duration / 10, longest_latency_test));
     }
     stage_ = FlowStage::bandwidth;

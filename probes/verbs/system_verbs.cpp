@@ -42,6 +42,13 @@ void warn_if_unreleased(const char* call, int error) {
   }
 }
 
+/// Looked up at run time, so that the program starts without the mlx5 provider, or with an old one.
+template <typename Function>
+Function* mlx5_function(const char* name) {
+  static void* const library = dlopen("libmlx5.so.1", RTLD_NOW | RTLD_LOCAL);
+  return reinterpret_cast<Function*>(library != nullptr ? dlsym(library, name) : nullptr);
+}
+
 class SystemVerbs final : public Verbs {
  public:
   std::optional<std::uint64_t> memlock_limit_bytes() override {
@@ -76,16 +83,15 @@ class SystemVerbs final : public Verbs {
 
   ibv_mr* register_data_direct(ibv_pd* domain, std::size_t bytes, std::uint64_t iova, int fd,
                                unsigned access) override {
-    // Looked up at run time, since it arrived in rdma-core 54 and we build against older ones.
-    using Register = ibv_mr* (*)(ibv_pd*, std::uint64_t, std::size_t, std::uint64_t, int, int, int);
+    // It arrived in rdma-core 54, and we build against older ones.
+    using Register = ibv_mr*(ibv_pd*, std::uint64_t, std::size_t, std::uint64_t, int, int, int);
     constexpr int access_data_direct = 1;  // MLX5DV_REG_DMABUF_ACCESS_DATA_DIRECT
-    static void* const library = dlopen("libmlx5.so.1", RTLD_NOW | RTLD_LOCAL);
-    void* const symbol = library != nullptr ? dlsym(library, "mlx5dv_reg_dmabuf_mr") : nullptr;
-    if (symbol == nullptr) {
+    auto* const call = mlx5_function<Register>("mlx5dv_reg_dmabuf_mr");
+    if (call == nullptr) {
       errno = EOPNOTSUPP;
       return nullptr;
     }
-    return reinterpret_cast<Register>(symbol)(domain, 0, bytes, iova, fd, static_cast<int>(access), access_data_direct);
+    return call(domain, 0, bytes, iova, fd, static_cast<int>(access), access_data_direct);
   }
 
   ibv_comp_channel* create_comp_channel(ibv_context* context) override { return ibv_create_comp_channel(context); }
@@ -108,6 +114,14 @@ class SystemVerbs final : public Verbs {
 
   int modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) override {
     return ibv_modify_qp(queue_pair, &attributes, mask);
+  }
+
+  int query_ece(ibv_qp* queue_pair, ibv_ece& ece) override { return ibv_query_ece(queue_pair, &ece); }
+  int set_ece(ibv_qp* queue_pair, ibv_ece& ece) override { return ibv_set_ece(queue_pair, &ece); }
+
+  int modify_qp_lag_port(ibv_qp* queue_pair, std::uint8_t member) override {
+    auto* const call = mlx5_function<int(ibv_qp*, std::uint8_t)>("mlx5dv_modify_qp_lag_port");
+    return call != nullptr ? call(queue_pair, member) : EOPNOTSUPP;
   }
 
   int query_gid(ibv_context* context, std::uint8_t port, int index, ibv_gid& gid) override {

@@ -36,6 +36,11 @@ class Verbs {
   virtual int query_device(ibv_context* context, ibv_device_attr& attributes) = 0;
   virtual int query_port(ibv_context* context, std::uint8_t port, ibv_port_attr& attributes) = 0;
   virtual int modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) = 0;
+  /// These three give EOPNOTSUPP where the library, the driver or the firmware lacks the feature.
+  virtual int query_ece(ibv_qp* queue_pair, ibv_ece& ece) = 0;
+  virtual int set_ece(ibv_qp* queue_pair, ibv_ece& ece) = 0;
+  /// Makes a QP that is ready to send use this member of an mlx5 bond, counted from 1.
+  virtual int modify_qp_lag_port(ibv_qp* queue_pair, std::uint8_t member) = 0;
 
   // 0, or -1.
   virtual int query_gid(ibv_context* context, std::uint8_t port, int index, ibv_gid& gid) = 0;

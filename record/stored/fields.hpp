@@ -73,6 +73,13 @@ void describe(auto& field, Of<PkeyEntry>) {
   field("pkey", &PkeyEntry::pkey, as_hex);
 }
 
+void describe(auto& field, Of<BondMember>) {
+  field("netdev", &BondMember::netdev);
+  field("pci", &BondMember::pci, required);
+  field("state", &BondMember::state);
+  field("rate_gbps", &BondMember::rate);
+}
+
 void describe(auto& field, Of<PortInventory>) {
   field("device", &PortInventory::device);
   field("number", &PortInventory::number);
@@ -97,6 +104,7 @@ void describe(auto& field, Of<PortInventory>) {
   field("subnet", &PortInventory::subnet);
   field("netdev", &PortInventory::netdev);
   field("neighbour", &PortInventory::neighbour);
+  field("bond_members", &PortInventory::bond_members);
   field("pci", &PortInventory::pci);
   field("data_direct_pci", &PortInventory::data_direct_pci);
   field("data_direct_path", &PortInventory::data_direct_path);
@@ -261,6 +269,33 @@ void describe(auto& field, Of<PortDossier>) {
   field("kernel_log_gap", &PortDossier::kernel_log_gap);
 }
 
+void describe(auto& field, Of<QosSettings>) {
+  field("pfc", &QosSettings::pfc);
+  field("trust", &QosSettings::trust);
+  field("dscp_priorities", &QosSettings::dscp_priorities);
+  field("ecn_notifies", &QosSettings::ecn_notifies);
+  field("ecn_reacts", &QosSettings::ecn_reacts);
+  field("forced_traffic_class", &QosSettings::forced_traffic_class);
+}
+
+void describe(auto& field, Of<EthernetCount>) {
+  field("event", &EthernetCount::event, required);
+  field("priority", &EthernetCount::priority, between(0, highest_priority));
+  field("count", &EthernetCount::count);
+}
+
+void describe(auto& field, Of<InterfaceReading>) {
+  field("name", &InterfaceReading::name);
+  field("settings", &InterfaceReading::settings);
+  field("counts", &InterfaceReading::counts);
+}
+
+void describe(auto& field, Of<FlowControlReading>) {
+  field("taken_s", &FlowControlReading::taken);
+  field("interfaces", &FlowControlReading::interfaces);
+  field("unread_reason", &FlowControlReading::unread_reason);
+}
+
 void describe(auto& field, Of<PortSnapshot>) {
   field("port", &PortSnapshot::port, required);
   field("state", &PortSnapshot::state);
@@ -270,6 +305,7 @@ void describe(auto& field, Of<PortSnapshot>) {
   field("physical", &PortSnapshot::physical);
   field("far_end", &PortSnapshot::far_end);
   field("dossier", &PortSnapshot::dossier);
+  field("flow_control", &PortSnapshot::flow_control);
 }
 
 void describe(auto& field, Of<NodeSnapshot>) {
@@ -292,6 +328,8 @@ void describe(auto& field, Of<FlowPlan>) {
   field("flow_label", &FlowPlan::flow_label);
   field("one_route", &FlowPlan::one_route);
   field("undirected", &FlowPlan::undirected);
+  field("kind", &FlowPlan::kind);
+  field("bond_member", &FlowPlan::bond_member);
 }
 
 void describe(auto& field, Of<FlowFailure>) {
@@ -330,6 +368,18 @@ void describe(auto& field, Of<FlowSample>) {
   field("failure", &FlowSample::failure);
   field("sender_counters", &FlowSample::sender_counters);
   field("receiver_counters", &FlowSample::receiver_counters);
+}
+
+void describe(auto& field, Of<EndDetail>) {
+  field("counts", &EndDetail::counts);
+  field("bond_member", &EndDetail::bond_member);
+  field("pin_refusal", &EndDetail::pin_refusal);
+}
+
+void describe(auto& field, Of<SpecialFlow>) {
+  field("sample", &SpecialFlow::sample, required);
+  field("sender", &SpecialFlow::sender);
+  field("receiver", &SpecialFlow::receiver);
 }
 
 void describe(auto& field, Of<GpuOverride>) {

@@ -93,7 +93,9 @@ class JournalParser {
     }
     const std::string& kind = json.at("kind").text();
     if (kind == "flow") {
-      take_flow(json);
+      check_flow(json, record_.flows.emplace_back(reader_.read<FlowSample>(json)).plan);
+    } else if (kind == "special-flow") {
+      check_flow(json, record_.special_flows.emplace_back(reader_.read<SpecialFlow>(json)).sample.plan);
     } else if (kind == "node") {
       record_.nodes.push_back(reader_.read<NodeInventory>(json));
     } else if (kind == "link") {
@@ -141,8 +143,7 @@ class JournalParser {
     }
   }
 
-  void take_flow(const JsonValue& json) {
-    const FlowPlan& plan = record_.flows.emplace_back(reader_.read<FlowSample>(json)).plan;
+  void check_flow(const JsonValue& json, const FlowPlan& plan) {
     for (const FlowEndpoint& end : {plan.sender, plan.receiver}) {
       check_index(json, "link", end.link, record_.links.size());
       if (end.gpu) {

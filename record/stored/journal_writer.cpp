@@ -78,6 +78,7 @@ struct JournalWriter::State {
   std::size_t snapshots_done = 0;
   std::size_t switch_sweeps_done = 0;
   std::size_t flows_done = 0;
+  std::size_t special_flows_done = 0;
   std::size_t lost_nodes_done = 0;
   bool end_done = false;
 };
@@ -104,6 +105,7 @@ void JournalWriter::catch_up(const RunRecord& record) {
   state.append_new("snapshot", record.snapshots, state.snapshots_done);
   state.append_new("flow", record.flows, state.flows_done);
   state.append_new("switch-sweep", record.switch_sweeps, state.switch_sweeps_done);
+  state.append_new("special-flow", record.special_flows, state.special_flows_done);
   if (record.end && !state.end_done) {
     state.append_line("end", *record.end);
     state.end_done = true;

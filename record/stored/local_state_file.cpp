@@ -11,6 +11,7 @@ void describe(auto& field, Of<WatchedPort>) {
   field("flap_counters", &WatchedPort::flap_counters);
   field("retry_counters", &WatchedPort::retry_counters);
   field("retries_read", &WatchedPort::retries_read, required);
+  field("flow_control", &WatchedPort::flow_control);
 }
 
 void describe(auto& field, Of<LocalEvent>) {

@@ -18,6 +18,14 @@ void describe(auto& field, Of<FlowEnd>) {
   field("message_bytes", &FlowEnd::message_bytes);
   field("flow_label", &FlowEnd::flow_label);
   field("one_route", &FlowEnd::one_route);
+  field("kind", &FlowEnd::kind);
+  field("bond_member", &FlowEnd::bond_member);
+  field("payload_id", &FlowEnd::payload_id);
+}
+
+void describe(auto& field, Of<EceOptions>) {
+  field("vendor", &EceOptions::vendor, as_hex);
+  field("options", &EceOptions::options, as_hex);
 }
 
 void describe(auto& field, Of<EndAddress>) {
@@ -33,6 +41,7 @@ void describe(auto& field, Of<EndAddress>) {
   field("buffer_address", &EndAddress::buffer_address);
   field("buffer_bytes", &EndAddress::buffer_bytes);
   field("remote_key", &EndAddress::remote_key);
+  field("ece", &EndAddress::ece);
 }
 
 void describe(auto& field, Of<DiscoverRequest>) {
@@ -59,6 +68,7 @@ void describe(auto& field, Of<ConnectRequest>) {
 
 void describe(auto& field, Of<ConnectedEnd>) {
   field("failure", &ConnectedEnd::failure);
+  field("accepted_ece", &ConnectedEnd::accepted_ece);
 }
 
 void describe(auto& field, Of<MeasureRequest>) {
@@ -78,6 +88,7 @@ void describe(auto& field, Of<FinishRequest>) {
 void describe(auto& field, Of<FinishedEnd>) {
   field("counter_changes", &FinishedEnd::counter_changes);
   field("failure", &FinishedEnd::failure);
+  field("detail", &FinishedEnd::detail);
 }
 
 void describe(auto& field, Of<RouteQuery>) {

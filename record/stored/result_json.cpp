@@ -154,6 +154,8 @@ class ResultWriter {
     member("gpus", link.gpus);
     member("loopback_gbps", link.loopback);
     member("duplex_tx_gbps", link.duplex_tx);
+    member("incast_rx_gbps", link.incast_rx);
+    member("incast_fairness", link.incast_fairness);
     member("by_size", link.by_size);
     member("bit_error_bound", link.bit_error_bound);
     json_.close_object();

@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "diagnosis/local/local_check.hpp"
+#include "probes/ethernet/bonds.hpp"
 #include "probes/node_at_rest.hpp"
 #include "runner/commands/command.hpp"
 #include "runner/console.hpp"
@@ -71,6 +72,7 @@ RunRecord discover_local_node(const Configuration& configuration) {
   record.header.baseline = baseline_for(Source::measured, configuration);
   NodeInventory& node = record.nodes.emplace_back(discover_node(discovery, process_environment()));
   infer_gpu_access(discovery.sysfs_root, node);
+  find_bond_members(discovery.sysfs_root, node.ports);
   if (record.header.baseline) {
     restore_approved_rails(*record.header.baseline, node);
   }

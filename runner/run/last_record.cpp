@@ -23,6 +23,7 @@ void LastRecord::catch_up(const RunRecord& record) {
   copy_new_items(record.links, record_.links);
   copy_new_items(record.snapshots, record_.snapshots);
   copy_new_items(record.flows, record_.flows);
+  copy_new_items(record.special_flows, record_.special_flows);
   copy_new_items(record.lost_nodes, record_.lost_nodes);
   record_.end = record.end;
 }

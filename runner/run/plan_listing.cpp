@@ -100,7 +100,8 @@ void list_planned_rounds(std::ostream& out, const ProbePlan& plan, bool all) {
   for (const Round& round : plan.rounds) {
     std::set<std::string> kinds;
     for (const FlowPlan& flow : round) {
-      kinds.insert(fmt::format("{}{}", name_of(flow.purpose), flow.uses_gpu() ? " in GPU memory" : ""));
+      const std::string_view name = flow.kind == FlowKind::write ? name_of(flow.purpose) : name_of(flow.kind);
+      kinds.insert(fmt::format("{}{}", name, flow.uses_gpu() ? " in GPU memory" : ""));
     }
     out << fmt::format("round {}: {} of {:g} s ({})\n", ++number, count_of(round.size(), "flow"),
                        longest_flow_of(round).count(), list_some(std::vector(kinds.begin(), kinds.end())));
@@ -137,6 +138,7 @@ PlanJson planned_round_json(const RunRecord& record, const Round& round) {
                      {"src_gpu", plan_value_or_null(gpu_address_of(record, flow.sender))},
                      {"dst_gpu", plan_value_or_null(gpu_address_of(record, flow.receiver))},
                      {"purpose", name_of(flow.purpose)},
+                     {"kind", name_of(flow.kind)},
                      {"message_bytes", plan_value_or_null(flow.message_bytes)}});
   }
   return {{"duration_s", longest_flow_of(round).count()}, {"flows", std::move(flows)}};

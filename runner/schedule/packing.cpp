@@ -13,8 +13,7 @@ namespace {
 /// What each port adds to each limit in one round. A port that sends and receives at once counts once.
 using LimitLoads = std::map<const SharedLimit*, std::map<PortIndex, Gbps>>;
 
-LimitLoads loads_of(const RunRecord& record, const FlowPlan& flow) {
-  LimitLoads loads;
+void add_loads(const RunRecord& record, const FlowPlan& flow, LimitLoads& loads) {
   for (const FlowEndpoint& end : {flow.sender, flow.receiver}) {
     const PortIndex port = record.links[end.link].port;
     for (const SharedLimit& limit : record.node_of(end.link).shared_limits) {
@@ -23,7 +22,6 @@ LimitLoads loads_of(const RunRecord& record, const FlowPlan& flow) {
       }
     }
   }
-  return loads;
 }
 
 bool fits_beside(const LimitLoads& taken, const LimitLoads& wanted) {
@@ -67,14 +65,20 @@ std::vector<Round> take_turns(const RunRecord& record, Round flows) {
     return turns;
   }
   std::vector<LimitLoads> taken;
-  for (const FlowPlan& flow : flows) {
-    const LimitLoads wanted = loads_of(record, flow);
+  for (auto next = flows.begin(); next != flows.end();) {
+    // The flows of one incast stay together.
+    const auto first = next;
+    next = std::find_if(first + 1, flows.end(), [&](const FlowPlan& flow) {
+      return flow.kind != FlowKind::incast || flow.receiver != first->receiver;
+    });
+    LimitLoads wanted;
+    std::for_each(first, next, [&](const FlowPlan& flow) { add_loads(record, flow, wanted); });
     const auto turn = static_cast<std::size_t>(
         std::ranges::find_if(taken, [&](const LimitLoads& loads) { return fits_beside(loads, wanted); }) -
         taken.begin());
     turns.resize(std::max(turns.size(), turn + 1));
     taken.resize(turns.size());
-    turns[turn].push_back(flow);
+    turns[turn].insert(turns[turn].end(), first, next);
     for (const auto& [limit, ports] : wanted) {
       taken[turn][limit].insert(ports.begin(), ports.end());
     }

@@ -7,6 +7,7 @@
 
 #include "runner/schedule/packing.hpp"
 #include "runner/schedule/pairings.hpp"
+#include "runner/schedule/special_rounds.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -26,12 +27,14 @@ class Scheduler {
     add_both_ways(survey_rounds(FlowPurpose::survey));
     add_cable_survey();
     add_gpu_survey();
+    add_bond_members();
     add_loopback();
     Schedule schedule{.required = std::exchange(rounds_, {})};
     spent_ = expected_time(schedule.required);
     if (settings_.profile == Profile::nightly) {
       add_duplex();
       add_size_sweep();
+      add_incast();
       add_all_pairs();
     } else if (settings_.profile == Profile::soak) {
       settings_.only_links.empty() ? add_burn_in() : add_soak();
@@ -178,6 +181,23 @@ class Scheduler {
     }
   }
 
+  void add_bond_members() {
+    // A lone partner is met twice, so that a hash is as likely to show each member.
+    const auto two_meetings = [](std::uint32_t count, std::size_t /*rail*/) {
+      return count == 2 ? std::vector(2, Pairing{{0, 1}}) : near_pairings(count);
+    };
+    const auto is_bond = [](const PortInventory& port) { return !port.bond_members.empty(); };
+    if (std::ranges::none_of(record_.nodes,
+                             [&](const auto& node) { return std::ranges::any_of(node.ports, is_bond); })) {
+      return;
+    }
+    for (const Round& round : one_way_rounds(two_meetings, model_flow(FlowPurpose::survey))) {
+      for (Round& over_members : bond_member_rounds(record_, {round, reversed(round)})) {
+        add_round(std::move(over_members));
+      }
+    }
+  }
+
   /// For links with no partner: host memory to itself, then each GPU to and from host memory.
   void add_loopback() {
     std::vector<Round> rounds;
@@ -237,6 +257,19 @@ class Scheduler {
         added.empty() ? 0 : std::min(left / expected_time(added), most_optional_flows / count_flows(added));
     rounds_.erase(rounds_.begin() + kept, rounds_.end());
     return static_cast<std::uint64_t>(std::max(repeats, 0.0));
+  }
+
+  /// Twice, since only what repeats is reported. It gets at most half of the time that is left.
+  void add_incast() {
+    constexpr std::uint64_t laps = 2;
+    const auto add_lap = [&] {
+      for (Round& round : incast_rounds(record_, layout_)) {
+        add_round(std::move(round));
+      }
+    };
+    for (std::uint64_t left = repeats_that_fit(add_lap) >= 2 * laps ? laps : 0; left > 0; --left) {
+      add_lap();
+    }
   }
 
   /// The default seed counts days, so each night starts where the one before stopped.

@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <future>
 
+#include "tests/doubles/bond_double.hpp"
+
 namespace fabric_probe {
 namespace {
 
@@ -132,8 +134,11 @@ DoubleCluster::DoubleCluster(const std::vector<DoubleNode>& nodes) {
   for (const DoubleNode& node : nodes) {
     hosts_.push_back(fmt::format("n{}", hosts_.size()));
     write_double_tree(sysfs_.emplace_back(), node);
-    nodes_.push_back(make_hardware_node(
-        {.verbs = verbs_.add_host(node.host), .cuda_library = cuda_double_library, .environment = node.environment}));
+    write_bonds(sysfs_.back(), node.host);
+    nodes_.push_back(make_hardware_node({.verbs = verbs_.add_host(node.host),
+                                         .cuda_library = cuda_double_library,
+                                         .environment = node.environment,
+                                         .ask_interface = bond_interfaces(verbs_, nodes_.size(), node.host)}));
   }
 }
 

@@ -114,6 +114,7 @@ class HostVerbs final : public Verbs {
     queue_pair->send_cq = wanted.send_cq;
     queue_pair->recv_cq = wanted.recv_cq;
     queue_pair->capacity = wanted.cap;
+    queue_pair->ece_reported = device_of(domain).ece_options;
     queue_pair->qp_num = state_->next_number++;
     count_users(*queue_pair, 1);
     return state_->queue_pairs[queue_pair->qp_num] = queue_pair;
@@ -141,6 +142,45 @@ class HostVerbs final : public Verbs {
   int modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) override {
     const std::scoped_lock lock(state_->mutex);
     return move_queue_pair(static_cast<QueuePair&>(*queue_pair), attributes, mask);
+  }
+
+  int query_ece(ibv_qp* handle, ibv_ece& ece) override {
+    const std::scoped_lock lock(state_->mutex);
+    const DoublePort& device = device_of(handle->pd);
+    if (device.ece == EceSupport::none) {
+      return EOPNOTSUPP;
+    }
+    ece = {.vendor_id = device.ece_vendor, .options = static_cast<QueuePair*>(handle)->ece_reported};
+    return 0;
+  }
+
+  int set_ece(ibv_qp* handle, ibv_ece& ece) override {
+    const std::scoped_lock lock(state_->mutex);
+    const DoublePort& device = device_of(handle->pd);
+    if (device.ece != EceSupport::none && (ece.comp_mask != 0 || ece.vendor_id != device.ece_vendor)) {
+      return EINVAL;
+    }
+    if (device.ece != EceSupport::full) {
+      return EOPNOTSUPP;
+    }
+    expect(handle->state == IBV_QPS_INIT, "ECE options were set on a QP that was not about to move to RTR");
+    auto& queue_pair = static_cast<QueuePair&>(*handle);
+    queue_pair.ece_wanted = ece.options;
+    queue_pair.ece_reported = 0;
+    return 0;
+  }
+
+  int modify_qp_lag_port(ibv_qp* handle, std::uint8_t member) override {
+    const std::scoped_lock lock(state_->mutex);
+    const DoublePort& device = device_of(handle->pd);
+    if (device.bond_members.empty() || !device.pins_to_members || handle->state != IBV_QPS_RTS) {
+      return EOPNOTSUPP;
+    }
+    if (member < 1 || member > device.bond_members.size()) {
+      return EINVAL;
+    }
+    static_cast<QueuePair*>(handle)->pinned_member = member - 1;
+    return 0;
   }
 
   int query_gid(ibv_context* context, std::uint8_t number, int index, ibv_gid& gid) override {

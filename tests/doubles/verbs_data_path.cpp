@@ -175,6 +175,10 @@ std::optional<ibv_wc_status> execute(State& state, QueuePair& sender, const ibv_
                           sender.attributes.timeout != 0;
     return gives_up ? std::optional(IBV_WC_RETRY_EXC_ERR) : std::nullopt;
   }
+  if (sender.ece_in_use != peer->ece_in_use) {
+    state.violations.emplace_back("the two ends of a connection use different ECE options");
+    return IBV_WC_REM_INV_REQ_ERR;
+  }
   if (auto& left = peer->port->delivers_signals; left && request.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
     if (*left == 0) {
       return std::nullopt;
@@ -182,6 +186,26 @@ std::optional<ibv_wc_status> execute(State& state, QueuePair& sender, const ibv_
     --*left;
   }
   return respond(state, sender, *peer, request, region->bytes + (piece.addr - region->iova), due);
+}
+
+/// Counts the request on the members of bonds at either end, and gives the rate that they allow.
+Gbps cross_bonds(State& state, const QueuePair& sender, std::uint32_t bytes) {
+  const std::uint32_t packets = (bytes - 1) / (128U << sender.attributes.path_mtu) + 1;
+  const std::uint32_t hash = sender.attributes.ah_attr.grh.flow_label * 0x9e3779b1;
+  Gbps rate = sender.port->rate;
+  if (auto& members = sender.port->bond_members; !members.empty()) {
+    DoubleMember& member = members[sender.pinned_member.value_or((hash >> 24) % members.size())];
+    member.packets_sent += packets;
+    rate = member.tx_rate;
+  }
+  const auto peer = state.queue_pairs.find(sender.attributes.dest_qp_num);
+  if (peer != state.queue_pairs.end() && peer->second->port != nullptr && !peer->second->port->bond_members.empty()) {
+    auto& members = peer->second->port->bond_members;
+    DoubleMember& member = members[(hash >> 16) % members.size()];  // the switch has a hash of its own
+    member.packets_received += packets;
+    rate = std::min(rate, member.rx_rate);
+  }
+  return rate;
 }
 
 int refusal_of(const QueuePair& sender, const ibv_send_wr& request) {
@@ -210,9 +234,10 @@ int post_send(ibv_qp* handle, ibv_send_wr* request, ibv_send_wr** refused) {
     if (sender.stalled) {
       continue;
     }
+    const Gbps rate = cross_bonds(state, sender, request->sg_list->length);
     Moment& due = state.link_free_at[sender.port];
     due = std::max(due, std::chrono::steady_clock::now()) +
-          std::chrono::nanoseconds(static_cast<std::int64_t>(request->sg_list->length * 8.0 / sender.port->rate.value));
+          std::chrono::nanoseconds(static_cast<std::int64_t>(request->sg_list->length * 8.0 / rate.value));
     const auto status = sender.state == IBV_QPS_ERR ? IBV_WC_WR_FLUSH_ERR : execute(state, sender, *request, due);
     sender.stalled = !status;
     if (status && (*status != IBV_WC_SUCCESS || (request->send_flags & IBV_SEND_SIGNALED) != 0)) {

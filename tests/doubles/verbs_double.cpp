@@ -40,8 +40,14 @@ std::shared_ptr<Verbs> VerbsDouble::add_host(DoubleHost host) {
 }
 
 DoublePort VerbsDouble::port(std::size_t host, std::size_t port) const {
-  const std::scoped_lock lock(state_->mutex);
-  return state_->hosts.at(host).spec.ports.at(port);
+  return port_reader(host)(port);
+}
+
+std::function<DoublePort(std::size_t)> VerbsDouble::port_reader(std::size_t host) const {
+  return [state = state_, host](std::size_t port) {
+    const std::scoped_lock lock(state->mutex);
+    return state->hosts.at(host).spec.ports.at(port);
+  };
 }
 
 void VerbsDouble::change_port(std::size_t host, std::size_t port, const std::function<void(DoublePort&)>& change) {

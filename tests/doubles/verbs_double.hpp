@@ -16,6 +16,17 @@ namespace fabric_probe {
 /// What a sender's adapter does about packets that never arrive.
 enum class DeadPath { exhausts_retries, stays_silent };
 
+/// One cable of a bond.
+struct DoubleMember {
+  Gbps tx_rate{0.1};
+  Gbps rx_rate{0.1};
+  std::uint64_t packets_sent = 0;
+  std::uint64_t packets_received = 0;
+};
+
+/// What an adapter makes of ECE. mlx5 answers a query even where its firmware has none.
+enum class EceSupport { none, query_only, full };
+
 /// One port of the double, and what is wrong with it.
 struct DoublePort {
   std::string device;
@@ -32,6 +43,13 @@ struct DoublePort {
   bool dmabuf = true;
   bool peermem = false;
   bool data_direct = false;
+  EceSupport ece = EceSupport::none;
+  std::uint32_t ece_vendor = 0x15b3;
+  std::uint32_t ece_options = 0;  // all that it can do
+  std::vector<DoubleMember>
+      bond_members;  // their rates replace `rate`; a QP's flow label picks one, unless it is pinned
+  bool pins_to_members = true;
+  bool has_ethernet_statistics = true;  // of a bond's members
 
   std::optional<std::uint64_t> carries_bytes;         // the path dies after this many, in or out
   bool goes_down_then = false;                        // and the port with it
@@ -51,6 +69,7 @@ struct DoublePort {
   std::uint64_t registrations = 0;
   std::uint64_t data_direct_registrations = 0;
   std::vector<ibv_qp_attr> ready_queue_pairs;  // the attributes of each QP that reached RTS
+  std::vector<std::uint32_t> ece_in_use;       // by each of them
 };
 
 struct DoubleHost {
@@ -69,6 +88,8 @@ class VerbsDouble {
   std::shared_ptr<Verbs> add_host(DoubleHost host);
 
   DoublePort port(std::size_t host, std::size_t port) const;
+  /// The same for one host, from a thread that may outlive the double.
+  std::function<DoublePort(std::size_t port)> port_reader(std::size_t host) const;
   /// A port that goes down or comes up announces it.
   void change_port(std::size_t host, std::size_t port, const std::function<void(DoublePort&)>& change);
 

@@ -69,6 +69,10 @@ struct QueuePair : ibv_qp {
   std::uint64_t sends_freed = 0;
   std::deque<std::uint64_t> receives;
   bool stalled = false;  // behind a write that will never complete
+  std::uint32_t ece_reported = 0;
+  std::optional<std::uint32_t> ece_wanted;  // until the next change of state
+  std::uint32_t ece_in_use = 0;
+  std::optional<std::size_t> pinned_member;
 };
 
 }  // namespace fabric_probe::verbs_double

@@ -1,6 +1,7 @@
 #include "tests/doubles/verbs_transitions.hpp"
 
 #include <cerrno>
+#include <utility>
 
 namespace fabric_probe::verbs_double {
 namespace {
@@ -65,6 +66,9 @@ int move_to_ready_to_receive(QueuePair& queue_pair, const ibv_qp_attr& wanted, i
   kept.dest_qp_num = wanted.dest_qp_num;
   kept.rq_psn = wanted.rq_psn;
   kept.max_dest_rd_atomic = wanted.max_dest_rd_atomic;
+  if (const auto options = std::exchange(queue_pair.ece_wanted, std::nullopt)) {
+    queue_pair.ece_reported = queue_pair.ece_in_use = *options & queue_pair.port->ece_options;
+  }
   return 0;
 }
 
@@ -83,6 +87,7 @@ int move_to_ready_to_send(QueuePair& queue_pair, const ibv_qp_attr& wanted, int 
   kept.timeout = wanted.timeout;
   kept.retry_cnt = wanted.retry_cnt;
   queue_pair.port->ready_queue_pairs.push_back(kept);
+  queue_pair.port->ece_in_use.push_back(queue_pair.ece_in_use);
   return 0;
 }
 

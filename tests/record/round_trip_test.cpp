@@ -183,6 +183,7 @@ void add_made_node(RunRecord& record, ValueMaker& maker) {
     end->link = static_cast<LinkIndex>(maker.below(record.links.size()));
     end->gpu = record.node_of(end->link).gpus.empty() ? std::nullopt : std::optional<GpuIndex>(0);
   }
+  record.special_flows.emplace_back(maker.make<SpecialFlow>()).sample.plan = plan;
 }
 
 void check_for_any_seed(const std::function<bool(ValueMaker&)>& holds) {
@@ -215,9 +216,9 @@ TEST(RoundTrip, JournalWrittenInStepsReadsBackExactly) {
     return same_fields(read.header, record.header) && same_fields(read.nodes, record.nodes) &&
            same_fields(read.links, record.links) && same_fields(read.snapshots, record.snapshots) &&
            same_fields(read.flows, record.flows) && same_fields(read.lost_nodes, record.lost_nodes) &&
-           same_fields(read.end, record.end);
+           same_fields(read.special_flows, record.special_flows) && same_fields(read.end, record.end);
   });
-  EXPECT_EQ(member_count<RunRecord>(), 7U) << "a new list needs its kind of line in the journal, and a check above";
+  EXPECT_EQ(member_count<RunRecord>(), 11U) << "a new list needs its kind of line in the journal, and a check above";
 }
 
 TEST(RoundTrip, BaselineReadsBackExactly) {

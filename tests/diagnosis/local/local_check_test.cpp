@@ -54,6 +54,38 @@ TEST_F(LocalChecks, TotalsFromBeforeTheFirstCheckAreNoEvents) {
   EXPECT_FALSE(result.links[2].tx || result.links[2].rx || result.links[2].latency);
 }
 
+TEST_F(LocalChecks, PausesAreAStormOnlyWhereTheyTakeMostOfTheTime) {
+  const auto check_with = [&](std::chrono::seconds pause, std::uint64_t paused_us, std::uint64_t discards) {
+    const InterfaceReading port{"eth2",
+                                {.pfc = priority_bit(3)},
+                                {{EthernetEvent::pause_us_sent, 3, paused_us},
+                                 {EthernetEvent::discards, 3, discards},
+                                 {EthernetEvent::discards, 0, paused_us}}};
+    node.port_snapshot(0, 2, Moment::start).flow_control =
+        std::make_shared<const FlowControlReading>(FlowControlReading{.interfaces = {port}});
+    return check_after(pause);
+  };
+  EXPECT_EQ(check_with(0s, 500'000'000, 900), "healthy");
+  EXPECT_EQ(check_with(60s, 520'000'000, 902), "healthy");
+  EXPECT_EQ(check_with(2s, 521'900'000, 902), "healthy");
+  EXPECT_EQ(check_with(60s, 570'000'000, 902), "suspect suspect pause-storm link");
+  EXPECT_EQ(check_with(25h, 570'000'000, 1000), "suspect suspect lossy link note pause-storm link");
+  EXPECT_EQ(result.findings.front().cause_class, CauseClass::config);
+}
+
+TEST_F(LocalChecks, OnePortWithoutPfcIsFoundFromTheOthers) {
+  for (int rail = 0; rail < 4; ++rail) {
+    const QosSettings settings{.pfc = rail == 2 ? PrioritySet{0} : priority_bit(3),
+                               .trust = Trust::dscp,
+                               .dscp_priorities = std::string(64, '3')};
+    node.port_snapshot(0, rail, Moment::start).flow_control =
+        std::make_shared<const FlowControlReading>(FlowControlReading{.interfaces = {{"eth", settings}}});
+  }
+  EXPECT_EQ(check_after(0s), "healthy note drift node note qos-mismatch link");  // the job's traffic class is not known
+  node.node(0).nccl_settings["NCCL_IB_TC"] = "106";
+  EXPECT_EQ(check_after(60s), "suspect suspect qos-mismatch link note drift node");
+}
+
 TEST_F(LocalChecks, AFlapAtBringUpIsShownWithItsAgeAndExpires) {
   check_after(0s);
   ++count("link_downed");
