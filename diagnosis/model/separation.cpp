@@ -236,6 +236,23 @@ std::vector<RouteIndex> Separator::untried_routes(HopIndex hop) const {
   return untried;
 }
 
+/// A switch fits both directions of one cable better than either direction does.
+void Separator::add_cables_that_carry_all_flows(Cause& cause) const {
+  const auto hops = graph_.wiring().hops();
+  for (const HopIndex cable : evidence_.hops.hops_of(evidence_.sample(cause.support.front()))) {
+    const auto is_either_way = [&](HopIndex other) {
+      return std::minmax(hops[other].from, hops[other].to) == std::minmax(hops[cable].from, hops[cable].to);
+    };
+    const auto crosses_it = [&](SampleIndex index) {
+      return std::ranges::any_of(evidence_.hops.hops_of(evidence_.sample(index)), is_either_way);
+    };
+    if (cable != cause.part.hop && std::ranges::count(cause.rivals, cable, &Part::hop) == 0 &&
+        std::ranges::all_of(cause.support, crosses_it)) {
+      cause.rivals.push_back(graph_.part_of_hop(cable));
+    }
+  }
+}
+
 /// A hop is named for several bad routes that share nothing else, beside a good retest that avoids it.
 Separation Separator::separate_hop(Cause& cause) const {
   constexpr double clear_contrast_nats = 8;
@@ -263,6 +280,9 @@ Separation Separator::separate_hop(Cause& cause) const {
       routes.emplace(seen.route, seen.one_route ? seen.flow_label : 0);
     }
   }
+  if (hop.is_through_a_switch()) {
+    add_cables_that_carry_all_flows(cause);
+  }
   const auto control = evidence_.hops.control_of(cause.part.hop, cause.part.hop);
   const bool has_control = !control || (control->was_retested &&
                                         evidence_.symptom.contrast(cause.level, control->level) > clear_contrast_nats);
@@ -272,10 +292,16 @@ Separation Separator::separate_hop(Cause& cause) const {
   }
   const bool is_exact = lacking == 0 && has_control && cause.rivals.empty() && cause.timing == Timing::steady;
 
-  const std::size_t untried = untried_routes(cause.part.hop).size();
+  const std::vector<RouteIndex> untried_ones = untried_routes(cause.part.hop);
+  const std::size_t untried = untried_ones.size();
+  const bool can_shed_a_rival = std::ranges::any_of(untried_ones, [&](RouteIndex index) {
+    return std::ranges::any_of(cause.rivals, [&](const Part& rival) {
+      return std::ranges::count(wiring.hops_of_route(index), rival.hop) == 0;
+    });
+  });
   return {.placement = is_exact ? Placement::exact : Placement::open,
           .routes_to_try = std::min(untried, lacking),
-          .needs_traces = untried < lacking || (untried == 0 && !cause.rivals.empty()),
+          .needs_traces = untried < lacking || (!can_shed_a_rival && !cause.rivals.empty()),
           .needs_control = !has_control};
 }
 

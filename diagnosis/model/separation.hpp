@@ -35,6 +35,7 @@ class Separator {
   std::vector<LinkIndex> nearest(LinkIndex link, std::size_t count, const std::function<bool(LinkIndex)>& test) const;
 
  private:
+  void add_cables_that_carry_all_flows(Cause& cause) const;
   Separation separate_hop(Cause& cause) const;
   void check_partners(const Cause& cause, Separation& separation) const;
   std::optional<LinkIndex> partner_to_show_a_change(const Cause& cause) const;

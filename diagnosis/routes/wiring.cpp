@@ -14,6 +14,15 @@ std::size_t way_number(CableWay way) {
   return std::size_t{way.cable} * 2 + (way.reversed ? 1 : 0);
 }
 
+std::optional<LinkIndex> next_link_of_node(const RunRecord& record, LinkIndex link) {
+  for (const LinkIndex other : {link + 1, link - 1}) {  // the second may wrap past the end
+    if (other < record.links.size() && record.links[other].node == record.links[link].node) {
+      return other;
+    }
+  }
+  return std::nullopt;
+}
+
 /// By route: another trace of it has more answers, or as many and is later.
 std::vector<bool> superseded_routes(const RunRecord& record, const IndexLists& routes_from) {
   const auto rank = [&](RouteIndex index) {
@@ -317,9 +326,19 @@ std::vector<std::pair<LinkIndex, LinkIndex>> Wiring::pairs_that_may_cross(HopInd
   const TracedRoute& known = route(routes_across(hop).back());
   const auto senders = links_on(routers_.leaf_of(known.sender));
   const auto receivers = links_on(routers_.leaf_of(known.receiver));
+  const auto on_its_rail = std::ranges::count(record_->links, record_->links[known.sender].rail, &Link::rail);
+  const bool has_two_leaves = on_its_rail == std::ssize(senders) + std::ssize(receivers);
   std::vector<std::pair<LinkIndex, LinkIndex>> pairs;
   for (std::size_t at = 0; at < senders.size(); ++at) {
-    pairs.emplace_back(senders[at], receivers[(at + record_->routes.size()) % receivers.size()]);
+    const LinkIndex receiver = receivers[(at + record_->routes.size()) % receivers.size()];
+    pairs.emplace_back(senders[at], receiver);
+    // On a rail of two leaves, every route up one cable comes down the same other one.
+    if (const auto other = next_link_of_node(*record_, receiver); other && has_two_leaves) {
+      pairs.emplace_back(senders[at], *other);
+    }
+    if (const auto other = next_link_of_node(*record_, senders[at]); other && has_two_leaves) {
+      pairs.emplace_back(*other, receiver);
+    }
   }
   return pairs;
 }

@@ -56,7 +56,7 @@ class Wiring {
   /// The hops that a flow could take in place of this one: at its leaf, if it has one.
   std::vector<HopIndex> alternatives_to(HopIndex hop) const;
 
-  /// Senders and receivers on the two leaves of a route across the hop, each sender once.
+  /// Senders and receivers on the two leaves of a route across the hop, and on another rail where theirs has no third.
   std::vector<std::pair<LinkIndex, LinkIndex>> pairs_that_may_cross(HopIndex hop) const;
 
   const TracedRoute& route(RouteIndex index) const { return record_->routes[index]; }

@@ -117,7 +117,11 @@ Symptom failure_symptom(const Inquiry& inquiry, SymptomKind kind) {
   }
   for (FlowIndex index = 0; index < inquiry.record.flows.size(); ++index) {
     const FlowSample& flow = inquiry.flow(index);
-    const bool applies = symptom.lies_in_gpus ? flow.plan.uses_gpu() : crosses_the_fabric(flow);
+    // Rails need not reach each other.
+    const bool keeps_to_a_rail =
+        inquiry.record.links[flow.plan.sender.link].rail == inquiry.record.links[flow.plan.receiver.link].rail;
+    const bool applies = symptom.lies_in_gpus ? flow.plan.uses_gpu()
+                                              : crosses_the_fabric(flow) && (keeps_to_a_rail || !flow.plan.one_route);
     const bool got_past = !flow.failure || (obstacle_of(flow) > kind && !symptom.lies_in_gpus);
     if (auto sample = inquiry.sample_of(index); sample && applies && (got_past || failed_so(flow))) {
       sample->harm = got_past ? 0 : 1;

@@ -77,8 +77,14 @@ Latencies latency_symptom(const Inquiry& inquiry) {
     }
   }
   const double ratio = std::max(inquiry.limits.latency_ratio, 1.01);
-  const double far_share = inquiry.layout.leaf_count > 0 ? 0.5 : 0.75;
-  const double far_ratio = far_ratios.empty() ? 1 : std::clamp(quantile(std::move(far_ratios), far_share), 1.0, ratio);
+  // The farthest flows of three tiers cross twice as many further switches as those of two.
+  constexpr std::size_t routers_of_two_tiers = 3;
+  const bool has_three_tiers = std::ranges::any_of(
+      inquiry.record.routes, [](const TracedRoute& route) { return route.trace.hops.size() > routers_of_two_tiers; });
+  const double far_share = has_three_tiers ? 0.9 : inquiry.layout.leaf_count > 0 ? 0.5 : 0.75;
+  const double most_far_ratio = has_three_tiers ? 2 * ratio - 1 : ratio;
+  const double far_ratio =
+      far_ratios.empty() ? 1 : std::clamp(quantile(std::move(far_ratios), far_share), 1.0, most_far_ratio);
   for (Sample& sample : symptom.samples) {
     const Micros usual = usual_in(sample);
     const double over = latency_in(inquiry, sample) / usual - (is_far(sample) ? far_ratio - 1 : 0);

@@ -116,8 +116,7 @@ std::vector<WantedTrace> RoutePlanner::more_traces() {
 std::vector<WantedTrace> RoutePlanner::traces_between(std::span<const std::pair<LinkIndex, LinkIndex>> pairs) {
   std::vector<WantedTrace> wanted;
   for (const auto& [sender, receiver] : std::set(pairs.begin(), pairs.end())) {
-    const bool is_fit =
-        is_usable(sender) && is_usable(receiver) && record_.links[sender].rail == record_.links[receiver].rail;
+    const bool is_fit = is_usable(sender) && is_usable(receiver);
     for (std::size_t turn = 0; turn < first_routes_per_link && is_fit; ++turn) {
       wanted.push_back({sender, receiver, new_route(sender, turn).flow_label});
     }

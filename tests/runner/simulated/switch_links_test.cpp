@@ -101,6 +101,18 @@ TEST(TracedCables, ASpineIsOneFindingAndNoCable) {
   EXPECT_TRUE(only_finding_is(result, wide_answer(FindingCode::lossy, Scope::network_switch, "spine1")));
 }
 
+TEST(TracedCables, AnotherRailTellsApartTheTwoCablesOfARailWithTwoLeaves) {
+  const std::string scenario =
+      R"({"nodes": 8, "rails": 2, "nodes_per_leaf": 4, "network": "roce", "gpus": false, "faults": [)" +
+      on_uplink(uplink_loss, "tx") + "]}";
+  EXPECT_TRUE(only_finding_is(judge_scenario(scenario), cable_answer(FindingCode::lossy, "leaf0-1/2")));
+}
+
+TEST(TracedCables, ThreeTiersOfSlowSwitchesAreHealthy) {
+  EXPECT_TRUE(is_healthy(judge_scenario(R"({"nodes": 32, "rails": 2, "nodes_per_leaf": 8, "leaves_per_pod": 2, )"
+                                        R"("network": "roce", "switch_latency_us": 1.8})")));
+}
+
 TEST(TracedCables, AHostsOwnLinkIsStillNamed) {
   const RunResult result =
       judge_scenario(routed_fabric(R"({"kind": "loss", "link": "n3:mlx5_0:1", "direction": "tx", "value": 0.001})"));
