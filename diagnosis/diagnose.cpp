@@ -16,6 +16,7 @@
 #include "diagnosis/repair.hpp"
 #include "diagnosis/resources.hpp"
 #include "diagnosis/routes/switch_links.hpp"
+#include "diagnosis/switches/switches.hpp"
 #include "diagnosis/untested.hpp"
 #include "record/link_evidence.hpp"
 
@@ -91,6 +92,7 @@ RunResult diagnose(const RunRecord& record) {
     name_culprits(inquiry, blame);
   }
   absorb_findings(inquiry.blames);
+  std::vector<SwitchLinkResult> read_at_switches = weigh_switch_sweeps(inquiry);
   judge_physical_layer(inquiry);
   const bool imported = record.header.source == Source::imported;
   RunResult result{.source = record.header.source,
@@ -107,6 +109,7 @@ RunResult diagnose(const RunRecord& record) {
   add_incast_figures(record, result.links);
   result.not_covered = explain_untested(inquiry, result.links);
   judge_switch_links(inquiry, result);
+  merge_switch_link_statuses(std::move(read_at_switches), result.switch_links);
   count_switch_links(inquiry, result);
   add_far_end_evidence(record, inquiry.blames, inquiry.gaps);
   result.not_covered.insert(result.not_covered.end(), inquiry.gaps.begin(), inquiry.gaps.end());

@@ -8,6 +8,8 @@
 
 namespace fabric_probe {
 
+class SwitchCollector;  // probes/switches/switch_collector.hpp
+
 struct Call {
   NodeIndex node = 0;
   Request request;
@@ -27,6 +29,9 @@ class Cluster {
 
   /// Since the end of start-up; simulated time in a simulation.
   virtual Seconds now() const = 0;
+
+  /// The switches of a cluster that has its own, as a simulated one does.
+  virtual SwitchCollector* own_switches() { return nullptr; }
 
   /// A signal asked the run to stop.
   virtual bool interrupted() const { return false; }

@@ -1,5 +1,6 @@
 #include "record/switch_sweep.hpp"
 
+#include <bit>
 #include <cmath>
 
 #include "support/text.hpp"
@@ -30,6 +31,21 @@ std::optional<Gbps> infiniband_lane_rate(std::string_view speed) {
     }
   }
   return std::nullopt;
+}
+
+std::optional<Gbps> SpeedMasks::fastest_lane() const {
+  constexpr std::array first_names{"", "sdr", "ddr", "qdr"};
+  constexpr std::array extended_names{"", "fdr", "edr", "hdr", "ndr"};
+  const auto fastest_extended = std::bit_width(extended & 0xfU);
+  return infiniband_lane_rate(xdr                    ? "xdr"
+                              : fastest_extended > 0 ? extended_names.at(fastest_extended)
+                                                     : first_names.at(std::bit_width(first & 0x7U)));
+}
+
+PortState infiniband_port_state(std::uint64_t code) {
+  constexpr std::array states{PortState::unknown, PortState::down, PortState::init, PortState::armed,
+                              PortState::active};
+  return code < states.size() ? states.at(code) : PortState::unknown;
 }
 
 std::optional<int> infiniband_lanes(std::uint64_t width_mask) {

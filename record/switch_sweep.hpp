@@ -108,6 +108,20 @@ inline std::optional<Gbps> rate_of_lanes(std::optional<int> lanes, std::optional
   return lanes && lane_rate ? std::optional(*lane_rate * *lanes) : std::nullopt;
 }
 
+/// Speeds as PortInfo gives them: a bit for each.
+struct SpeedMasks {
+  std::uint32_t first = 0;     // SDR, DDR, QDR
+  std::uint32_t extended = 0;  // FDR, EDR, HDR, NDR
+  bool xdr = false;
+
+  SpeedMasks shared_with(const SpeedMasks& other) const {
+    return {first & other.first, extended & other.extended, xdr && other.xdr};
+  }
+  std::optional<Gbps> fastest_lane() const;
+};
+
+PortState infiniband_port_state(std::uint64_t code);
+
 /// From PortInfo's bit mask of widths: the widest of them.
 std::optional<int> infiniband_lanes(std::uint64_t width_mask);
 

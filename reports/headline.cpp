@@ -234,6 +234,10 @@ std::string run_extent(const RunResult& result) {
   if (result.subject == Subject::logs) {
     return result.node_count == 0 ? "" : fmt::format("({})", count_of(result.node_count, "host"));
   }
+  if (result.subject == Subject::switches) {
+    return fmt::format("({} switch{}{})", result.node_count, result.node_count == 1 ? "" : "es",
+                       result.elapsed ? fmt::format(", no traffic sent, {:.1f} s", result.elapsed->count()) : "");
+  }
   if (result.source == Source::imported) {
     return fmt::format("({})", count_of(result.node_count, "endpoint"));
   }

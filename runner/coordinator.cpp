@@ -8,6 +8,7 @@
 
 #include "diagnosis/diagnose.hpp"
 #include "runner/round_runner.hpp"
+#include "runner/run/switch_watch.hpp"
 #include "runner/schedule/packing.hpp"
 #include "runner/schedule/schedule.hpp"
 #include "support/input.hpp"
@@ -68,10 +69,12 @@ class Probe {
   void run(const FabricMap& map) {
     tell("discovering");
     discover_links(runner_, record_, map);
+    SwitchWatch switches(cluster_, record_);
+    const Seconds for_switches = switches.open();
     const Seconds before_snapshot = cluster_.now();
     runner_.take_snapshots(Moment::start);
     // The closing snapshot takes as long as the opening one, and must still fit.
-    const Seconds limit = record_.header.settings.deadline - 2 * (cluster_.now() - before_snapshot);
+    const Seconds limit = record_.header.settings.deadline - for_switches - 2 * (cluster_.now() - before_snapshot);
 
     const Layout layout(record_);
     Schedule schedule = make_schedule(record_, layout);
@@ -81,6 +84,9 @@ class Probe {
     RoutePlanner routes(record_, layout);
     if (surveyed) {
       cross_switch_links(routes, limit);
+      std::vector<Round> over_idle_cables = switches.further_rounds();
+      progress_.rounds_planned += over_idle_cables.size();
+      run_rounds(std::move(over_idle_cables), "probing", (cluster_.now() + limit) / 2);
       // What the survey found is settled before any optional round can use up the time.
       retest(layout, routes, limit);
     }
@@ -95,6 +101,7 @@ class Probe {
     // What was measured stands even if the closing snapshot misses the deadline.
     const Ending ending = runner_.stopped().value_or(surveyed ? Ending::completed : Ending::out_of_time);
     runner_.take_snapshots(Moment::end, runner_.stopped() ? std::vector<LinkIndex>() : look_again(routes).links);
+    switches.close();
     record_.end = {ending, cluster_.now()};
     tell("closing");
   }

@@ -32,6 +32,7 @@ constexpr auto named_commands = std::to_array<NamedCommand>({
     {"baseline", "[RUN...]", "approve runs as known-good", baseline_command},
     {"history", "[DIR]", "show trends over the runs in a folder", history_command},
     {"optics", "FILE", "judge saved mlxlink or ethtool output, or an EEPROM dump", optics_command},
+    {"switches", "[FILE]", "judge the cables on switch ports by their counters", switches_command},
     {"ticket", "[RUN] --link ID", "gather the evidence for an RMA or support ticket", ticket_command},
     {"triage", "LOG...", "from a failed job's logs to the links worth probing", triage_command},
 });

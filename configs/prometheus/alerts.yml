@@ -41,6 +41,25 @@ groups:
         annotations:
           summary: 'The open faults were last worked out {{ $value | humanizeDuration }} ago'
 
+      # Errors come with load, so one bad reading in the hour is enough. A confirmed fault alerts by the rule above.
+      - alert: FabricSwitchPortSuspect
+        expr: max_over_time(fabric_probe_finding{source="measured", profile="switches", severity="suspect"}[1h]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.code }}: {{ or $labels.link $labels.part $labels.scope }}'
+          description: 'Seen at the switch ports. journalctl -u fabric-probe-switches gives the evidence.'
+
+      - alert: FabricSwitchesUnread
+        expr: >
+          fabric_probe_verdict{source="measured", profile="switches", verdict="incomplete"} == 1
+          or time() - fabric_probe_last_run_timestamp_seconds{source="measured", profile="switches"} > 900
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'Some or all switch ports are not being read'
+
       # A day, and two hours for a late start and the run itself.
       - alert: FabricNightlyRunOverdue
         expr: time() - max(fabric_probe_last_run_timestamp_seconds{source="measured", profile="nightly"}) > 26 * 3600

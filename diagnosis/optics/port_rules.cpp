@@ -11,9 +11,6 @@
 namespace fabric_probe {
 namespace {
 
-// The error rates before FEC at which module datasheets specify links with these codes.
-constexpr double rs544_highest_raw_ber = 2.4e-4;
-constexpr double rs528_highest_raw_ber = 5e-5;
 // Firmware also calls the signal bad on links this clean, which Oracle's health checks therefore pass.
 constexpr double raw_ber_that_belies_firmware = 1e-7;
 // Bringing a port up, or restarting its switch, takes it down once or twice.

@@ -12,6 +12,10 @@
 
 namespace fabric_probe {
 
+// The error rates before FEC at which module datasheets specify links with these codes.
+inline constexpr double rs544_highest_raw_ber = 2.4e-4;
+inline constexpr double rs528_highest_raw_ber = 5e-5;
+
 struct PortEvidence {
   const PhysicalReading* latest = nullptr;
   const ModuleReading* module = nullptr;

@@ -12,9 +12,8 @@ namespace {
 
 constexpr std::chrono::seconds switch_query_limit{1};
 
-// Of the performance class's two capability masks.
+// Of the performance class's first capability mask.
 constexpr std::uint32_t has_transmit_wait = 1U << 12;
-constexpr std::uint32_t has_wide_error_counters = 1U << 1;
 
 struct SwitchCounterField {
   const char* name;

@@ -72,7 +72,8 @@ enum class Draw {
   uneven,
   burst,
   waiting,
-  trace
+  trace,
+  switch_counters
 };
 
 }  // namespace fabric_probe::sim

@@ -9,6 +9,7 @@
 
 #include "probes/sim/inventory.hpp"
 #include "probes/sim/simulated_node.hpp"
+#include "probes/sim/switch_counters.hpp"
 
 namespace fabric_probe {
 namespace sim {
@@ -33,6 +34,7 @@ class SimulatedCluster final : public Cluster {
 
   const std::vector<std::string>& hosts() const override { return hosts_; }
   Seconds now() const override { return clock_.now; }
+  SwitchCollector* own_switches() override { return &switches_; }
 
   std::vector<std::optional<Reply>> exchange(std::vector<Call> calls, Seconds timeout) override {
     fabric_.advance_to(clock_.since_first_flow());
@@ -72,6 +74,7 @@ class SimulatedCluster final : public Cluster {
   Fabric& fabric_;
   Clock clock_;
   Traffic traffic_;
+  SimulatedSwitches switches_{fabric_, traffic_, clock_};
   std::vector<std::string> hosts_;
   std::deque<SimulatedNode> nodes_;
 };

@@ -17,6 +17,7 @@ ExitCode report_command(Arguments arguments);
 ExitCode baseline_command(Arguments arguments);
 ExitCode history_command(Arguments arguments);
 ExitCode optics_command(Arguments arguments);
+ExitCode switches_command(Arguments arguments);
 ExitCode ticket_command(Arguments arguments);
 ExitCode triage_command(Arguments arguments);
 

@@ -7,6 +7,7 @@
 #include "record/pairs_csv.hpp"
 #include "runner/commands/command.hpp"
 #include "runner/options/chosen_map.hpp"
+#include "runner/options/chosen_sweeps.hpp"
 #include "runner/print_result.hpp"
 #include "runner/run/run_folder.hpp"
 #include "runner/run/saved_runs.hpp"
@@ -22,7 +23,9 @@ CommandSyntax report_syntax() {
       .summary =
           "Judges a saved run again, offline. RUN is a run's folder or its record.jsonl; the default is the\n"
           "latest. The result is the run's own unless an option changes the thresholds, baseline or map.",
-      .flags = {{"pairs", "PATH", "judge pairwise results: a table (src,dst,gbps), or nccl-tests or perftest logs"}},
+      .flags = {{"pairs", "PATH", "judge pairwise results: a table (src,dst,gbps), or nccl-tests or perftest logs"},
+                {"switches", "FILE", "further evidence: a saved reading of the switches, as 'switches' takes"},
+                {"before", "FILE", "an earlier reading than that of --switches"}},
       .most_operands = 1,
       .examples =
           "  fabric-probe report --all\n"
@@ -39,6 +42,16 @@ std::filesystem::path journal_to_judge(const CommandLine& line) {
   return journal_of(line.operands().empty() ? std::nullopt : std::optional(line.operands().front()));
 }
 
+void add_saved_sweeps(const CommandLine& line, RunRecord& record) {
+  if (const auto file = line.value("switches")) {
+    SavedSweeps saved = read_chosen_sweeps(*file, line.value("before"));
+    if (saved.earlier) {
+      record.switch_sweeps.push_back(std::make_shared<const SwitchSweep>(std::move(*saved.earlier)));
+    }
+    record.switch_sweeps.push_back(std::make_shared<const SwitchSweep>(std::move(saved.latest)));
+  }
+}
+
 RunRecord saved_run_to_judge(const CommandLine& line) {
   // Not the default config file: it may have changed since, or be another machine's.
   const ConfigFile file = line.has("config") ? find_config_file(line) : ConfigFile{};
@@ -52,6 +65,7 @@ RunRecord saved_run_to_judge(const CommandLine& line) {
   if (map) {
     apply_map(*map, record);
   }
+  add_saved_sweeps(line, record);
   return record;
 }
 
@@ -93,6 +107,12 @@ ExitCode report_command(Arguments arguments) {
     return ExitCode::healthy;
   }
   const OutputStyle style = chosen_style(line);
+  if (line.has("before") && !line.has("switches")) {
+    throw InputError("--before", "needs --switches, the later reading");
+  }
+  if (line.has("pairs") && line.has("switches")) {
+    throw InputError("--switches", "is evidence for a RUN, and cannot be combined with --pairs");
+  }
   if (line.has("pairs")) {
     return report_pairs(line, style);
   }

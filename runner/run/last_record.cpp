@@ -22,6 +22,7 @@ void LastRecord::catch_up(const RunRecord& record) {
   copy_new_items(record.nodes, record_.nodes);
   copy_new_items(record.links, record_.links);
   copy_new_items(record.snapshots, record_.snapshots);
+  copy_new_items(record.switch_sweeps, record_.switch_sweeps);
   copy_new_items(record.flows, record_.flows);
   copy_new_items(record.special_flows, record_.special_flows);
   copy_new_items(record.lost_nodes, record_.lost_nodes);

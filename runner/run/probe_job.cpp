@@ -53,6 +53,7 @@ void read_probe_inputs(ProbeJob& job, const CommandLine& line) {
   check_probe_settings(configuration.probe, line.has("simulate"));
   RunHeader& header = job.header;
   header.settings = configuration.probe;
+  header.settings.switch_counters = line.has("switch-counters");
   header.thresholds = configuration.thresholds;
   if (const auto scenario = line.value("simulate")) {
     job.scenario_text = read_scenario_text(*scenario);
@@ -96,6 +97,7 @@ CommandSyntax probe_syntax() {
                 {"simulate", "SCENARIO", "probe a simulated fabric; needs no mpirun"},
                 {"hosts", "HOSTLIST", "with --simulate, probe only these of its nodes"},
                 {"dry-run", "", "show the links and the planned rounds, and send nothing"},
+                {"switch-counters", "", "also read the InfiniBand switch ports that the flows may cross; needs root"},
                 {"since", "RUN", "check --link's repair against this run (default: the latest that blamed it)"},
                 {"out", "DIR", "save the run here (default: under " + usual_state_folder() + "/runs)"}},
       .examples =

@@ -1,3 +1,5 @@
+#include "diagnosis/switches/switches.hpp"
+#include "probes/switches/saved_sweeps.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "topology/maps/joined_maps.hpp"
 #include "topology/maps/switch_ports.hpp"
@@ -5,7 +7,14 @@
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace fabric_probe;
   const std::string text = normalise_text(std::string(fuzzed_text(data, size)));
-  if (const auto file = unless_refused([&] { return parse_map_file(text, "fuzzed"); })) {
+  const auto file = unless_refused([&] { return parse_map_file(text, "fuzzed"); });
+  if (const auto saved = unless_refused([&] { return parse_saved_sweeps(text, "fuzzed"); })) {
+    const SwitchSweep* before = saved->earlier ? &*saved->earlier : &saved->latest;
+    for (const Finding& finding : judge_switches(before, saved->latest, file ? file->map : FabricMap(), {}).findings) {
+      require_that(finding.scope != Scope::switch_link || finding.ends.size() == 2, "a switch link has two ends");
+    }
+  }
+  if (file) {
     for (const Cable& cable : listed_cables(file->map)) {
       require_that(!cable.far_end.switch_name.empty(), "every cable ends at a named switch");
     }

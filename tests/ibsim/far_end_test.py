@@ -1,17 +1,11 @@
-"""far_end_test.py FABRIC_PROBE IBSIM_PROBE: the far end of a link, on ibsim with a real OpenSM."""
+"""far_end_test.py BIN: the far end of a link, on ibsim with a real OpenSM."""
 
-import glob
 import json
-import os
 import re
 import subprocess
-import sys
-import tempfile
-import time
-import unittest
-from pathlib import Path
 
-LIMIT_S = 60
+from ibsim import LIMIT_S, Ibsim, built, main
+
 LINK = "n1:mlx5_0:1"
 LOSS = [{"kind": "loss", "link": LINK, "direction": "tx", "value": 0.001}]
 FABRIC = """\
@@ -35,69 +29,15 @@ Hca 1 "n2"
 """
 
 
-class Ibsim(unittest.TestCase):
-    @classmethod
-    def setUpClass(cls):
-        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
-        libraries = glob.glob("/usr/lib/*/umad2sim/libumad2sim.so")
-        assert libraries, "install ibsim-utils, libumad2sim0, opensm and infiniband-diags"
-        cls.library = libraries[0]
-        (cls.folder / "fabric").write_text(FABRIC)
-        cls.log = cls.folder / "ibsim.log"
-        cls.ibsim = cls.enterClassContext(
-            subprocess.Popen(
-                ["stdbuf", "-o0", "ibsim", "-s", "fabric"],
-                cwd=cls.folder,
-                stdin=subprocess.PIPE,
-                stdout=cls.enterClassContext(cls.log.open("w")),
-                stderr=subprocess.STDOUT,
-                bufsize=0,
-            )
-        )
-        cls.addClassCleanup(cls.ibsim.kill)
-        cls.await_prompts(1)
-        cls.client("n0", "opensm", "--once", "--log_file", "opensm.log", "--config", "/dev/null")
-
-    @classmethod
-    def await_prompts(cls, count):
-        deadline = time.monotonic() + LIMIT_S
-        while cls.log.read_text().count("sim>") < count:
-            assert time.monotonic() < deadline and cls.ibsim.poll() is None, cls.log.read_text()
-            time.sleep(0.01)
-
-    @classmethod
-    def attached_to(cls, host):
-        # The library is not built with a sanitizer, and leaves its own allocations behind.
-        return os.environ | {
-            "LD_PRELOAD": cls.library,
-            "SIM_HOST": host,
-            "OSM_CACHE_DIR": str(cls.folder),
-            "OSM_TMP_DIR": str(cls.folder),
-            "ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0",
-        }
-
-    @classmethod
-    def client(cls, host, *command):
-        options = {"env": cls.attached_to(host), "cwd": cls.folder, "text": True, "timeout": LIMIT_S}
-        return subprocess.check_output(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
-
-    def console(self, command):
-        prompts = self.log.read_text().count("sim>")
-        self.ibsim.stdin.write(f"{command}\n".encode())
-        self.await_prompts(prompts + 1)
-
-    def plant(self, port, count):
-        self.console(f"PerformanceSet {port} PortCounters.SymbolErrorCounter={count}")
-
-    def program(self, *arguments):
-        return subprocess.run([PROGRAM, *arguments], capture_output=True, text=True, timeout=LIMIT_S, check=False)
+class FarEnd(Ibsim):
+    fabric = FABRIC
 
     def probe(self, host, faults, meanwhile):
         """The table and the JSON of a run in which `meanwhile` happens between the two readings."""
         journal = self.folder / "record.jsonl"
         scenario = json.dumps({"nodes": 4, "rails": 1, "faults": faults})
         options = {"env": self.attached_to(host), "cwd": self.folder, "text": True}
-        command = [IBSIM_PROBE, scenario, host, journal]
+        command = [built("ibsim_probe"), scenario, host, journal]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options) as run:
             self.assertEqual(run.stdout.readline(), "opened\n")
             meanwhile()
@@ -149,19 +89,5 @@ class Ibsim(unittest.TestCase):
                 self.assertIn((own_guid, 13), [(cable["port_guid"], cable["switch_port"]) for cable in cables])
 
 
-def enter_own_network_namespace():
-    """ibsim's sockets have abstract names, so another ibsim or OpenSM on this machine would share them."""
-    if sys.argv[-1] == "--inside":
-        return
-    unshare = ["unshare", "--net"] if os.geteuid() == 0 else ["unshare", "--map-root-user", "--net"]
-    if subprocess.run([*unshare, "true"], check=False).returncode != 0:
-        print("skipped: making a network namespace needs root here")
-        sys.exit(77)
-    os.execvp("unshare", [*unshare, sys.executable, "-B", *sys.argv, "--inside"])
-
-
 if __name__ == "__main__":
-    enter_own_network_namespace()
-    os.environ["PATH"] += ":/usr/sbin"
-    PROGRAM, IBSIM_PROBE = map(os.path.abspath, sys.argv[1:3])
-    unittest.main(argv=sys.argv[:1])
+    main()

@@ -98,3 +98,33 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, source: measured, profile: nightly, verdict: incomplete}
             exp_annotations: {summary: The last nightly run left links untested}
+
+  - name: a suspect switch port alerts for an hour, and a note does not
+    interval: 5m
+    input_series:
+      - series: fabric_probe_finding{source="measured", profile="switches", severity="suspect", code="lossy", part="a:p1--b:p2"}
+        values: 1 stale
+      - series: fabric_probe_finding{source="measured", profile="switches", severity="note", code="lossy", part="a:p2--b:p3"}
+        values: 1x20
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: FabricSwitchPortSuspect
+        exp_alerts:
+          - exp_labels: {severity: warning, source: measured, profile: switches, code: lossy, part: "a:p1--b:p2"}
+            exp_annotations:
+              summary: "lossy: a:p1--b:p2"
+              description: Seen at the switch ports. journalctl -u fabric-probe-switches gives the evidence.
+      - {eval_time: 70m, alertname: FabricSwitchPortSuspect}
+
+  - name: a reading of the switches that has stopped alerts
+    interval: 5m
+    input_series:
+      - series: fabric_probe_last_run_timestamp_seconds{source="measured", profile="switches"}
+        values: 0+300x6 1800x12
+    alert_rule_test:
+      - {eval_time: 45m, alertname: FabricSwitchesUnread}
+      - eval_time: 70m
+        alertname: FabricSwitchesUnread
+        exp_alerts:
+          - exp_labels: {severity: warning, source: measured, profile: switches}
+            exp_annotations: {summary: Some or all switch ports are not being read}

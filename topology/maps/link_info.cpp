@@ -77,7 +77,7 @@ std::optional<std::string_view> take_link_info_name(LineScanner& scanner) {
 
 class LinkInfoReader {
  public:
-  LinkInfoReader(std::string_view text, std::string_view file_name) : lines_(text, file_name) {
+  LinkInfoReader(std::string_view text, std::string_view file_name) : lines_(text, file_name, "output") {
     sweep_.file = file_name;
   }
 

@@ -33,7 +33,7 @@ bool MapLines::stops_inside(std::initializer_list<std::string_view> lower_case_w
 }
 
 InputError MapLines::truncated(std::string_view inside) const {
-  return error(fmt::format("the map is truncated: it ends inside {}; save the whole of it again", inside));
+  return error(fmt::format("the {} is truncated: it ends inside {}; save the whole of it again", noun_, inside));
 }
 
 InputError MapLines::unreadable(std::string_view what) const {

@@ -16,7 +16,8 @@ inline constexpr std::size_t longest_map_name = 255;
 /// Walks the lines of a map, trimmed, and words the errors in them.
 class MapLines {
  public:
-  MapLines(std::string_view text, std::string_view file_name) : rest_(text), file_name_(file_name) {}
+  MapLines(std::string_view text, std::string_view file_name, std::string_view noun = "map")
+      : rest_(text), file_name_(file_name), noun_(noun) {}
 
   /// False at the end of the text. Blank lines are passed over.
   bool next();
@@ -36,6 +37,7 @@ class MapLines {
  private:
   std::string_view rest_;
   std::string_view file_name_;
+  std::string_view noun_;
   std::string_view line_;
   std::size_t number_ = 0;
   bool unterminated_ = false;

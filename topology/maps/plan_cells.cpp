@@ -42,8 +42,8 @@ std::optional<Cable> adapter_at(const EdgeEnd& end) {
 }
 
 /// An adapter that no host has named, or the one inside a switch.
-bool is_nameless_adapter(const EdgeEnd& end) {
-  return end.device.find("Aggregation Node") != std::string::npos || end.device.find("ConnectX") != std::string::npos;
+bool is_nameless_adapter(std::string_view name) {
+  return name.find("Aggregation Node") != std::string_view::npos || name.find("ConnectX") != std::string_view::npos;
 }
 
 }  // namespace
@@ -85,6 +85,10 @@ bool is_plan_remark(std::span<const std::string> cells) {
          std::ranges::count_if(cells, [](const std::string& cell) { return !cell.empty(); }) < 2;
 }
 
+bool describes_an_adapter(std::string_view description) {
+  return adapter_at({std::string(description)}) || is_nameless_adapter(description);
+}
+
 void PlannedSwitchLinks::add(SwitchLink link) {
   if (ids_.insert(switch_link_id(link.one_end, link.other_end)).second) {
     links_.push_back(std::move(link));
@@ -93,7 +97,8 @@ void PlannedSwitchLinks::add(SwitchLink link) {
 
 FabricMap map_of_edges(std::vector<PlannedEdge> edges, const std::set<std::string>& hosts) {
   std::erase_if(edges, [](const PlannedEdge& edge) {
-    return edge.one.device == edge.other.device || is_nameless_adapter(edge.one) || is_nameless_adapter(edge.other);
+    return edge.one.device == edge.other.device || is_nameless_adapter(edge.one.device) ||
+           is_nameless_adapter(edge.other.device);
   });
   std::set<std::string> switches;
   for (const PlannedEdge& edge : edges) {

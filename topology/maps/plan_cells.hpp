@@ -41,6 +41,9 @@ class PlannedSwitchLinks {
   std::set<std::string> ids_;
 };
 
+/// Whether a node's description is that of a host's adapter, like "n01 mlx5_0".
+bool describes_an_adapter(std::string_view description);
+
 /// One end of a cable, in a plan that does not say which devices are hosts.
 struct EdgeEnd {
   std::string device;
