@@ -18,6 +18,9 @@ void read_ports_report(std::string_view text, MapFile& file);
 bool is_slurm_topology_line(std::string_view line);
 void read_slurm_topology(std::string_view text, MapFile& file);
 
+bool is_slurm_yaml_line(std::string_view line);
+void read_slurm_yaml(std::string_view text, MapFile& file);
+
 bool is_dot_opening(std::string_view line);
 /// `opening_line` points into `text`.
 void read_dot_plan(std::string_view text, std::string_view opening_line, MapFile& file);

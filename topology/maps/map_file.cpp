@@ -34,6 +34,9 @@ void read_by_content(std::string_view text, MapFile& file) {
     if (is_slurm_topology_line(line)) {
       return read_slurm_topology(text, file);
     }
+    if (is_slurm_yaml_line(line)) {
+      return read_slurm_yaml(text, file);
+    }
     if (is_link_info_line(line)) {
       file.map = map_of_sweep(parse_link_info(text, file.name));
       return;

@@ -96,6 +96,17 @@ TEST(SwitchLinks, TheCasesOfOtherToolsAreRead) {
   EXPECT_EQ(blocks.back().far_end.switch_name, "b2");
 }
 
+TEST(SlurmTopology, TheDefaultTopologyOfAYamlFileIsRead) {
+  EXPECT_THAT(every_cable(read_map_file(source_path("tests/topology/maps/files/topology.yaml")).map),
+              ElementsAre("n01  > leaf1", "n02  > leaf1", "n03  > leaf2", "n04  > leaf2"));
+  const std::string text =
+      "- topology: flat\n  flat: true\n- topology: racks\n  cluster_default: true\n  block:\n"
+      "    blocks:\n      - {block: r1, nodes: 'n[1-2]'}\n";
+  EXPECT_THAT(every_cable(map_in(text)), ElementsAre("n1  > r1", "n2  > r1"));
+  EXPECT_THAT(refusal_of_map(edited(text, "1-2", "9-1")), HasSubstr("map:7: '9-1' is not"));
+  EXPECT_THAT(refusal_of_map(text.substr(0, text.size() - 5)), HasSubstr("not valid YAML"));
+}
+
 TEST(SwitchLinks, LinkInfoCutInsideALineIsTruncated) {
   for (std::size_t size = parallel_link_info.rfind("2    2[  ] ==") + 1; size < parallel_link_info.size() - 1; ++size) {
     EXPECT_THAT(refusal_of_map(parallel_link_info.substr(0, size)), HasSubstr("truncated")) << size;
