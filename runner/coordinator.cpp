@@ -56,9 +56,6 @@ void discover_links(RoundRunner& runner, RunRecord& record, const FabricMap& map
   runner.discover();
   record.links = match_rails(record.nodes, map);
   record.switch_links = switch_links_of_job(map, record.links);
-  if (!runner.stopped()) {
-    check_asked_links(record);
-  }
 }
 
 class Probe {
@@ -70,7 +67,10 @@ class Probe {
     tell("discovering");
     discover_links(runner_, record_, map);
     SwitchWatch switches(cluster_, record_);
-    const Seconds for_switches = switches.open();
+    const Seconds for_switches = switches.open();  // before the check, since --link may name a cable that it finds
+    if (!runner_.stopped()) {
+      check_asked_links(record_);
+    }
     const Seconds before_snapshot = cluster_.now();
     runner_.take_snapshots(Moment::start);
     // The closing snapshot takes as long as the opening one, and must still fit.
@@ -213,6 +213,9 @@ ProbePlan plan_probe(Cluster& cluster, RunHeader header, const FabricMap& map) {
   ProbePlan plan{.record = {.header = std::move(header)}};
   RoundRunner runner(cluster, plan.record);
   discover_links(runner, plan.record, map);
+  if (!runner.stopped()) {
+    check_asked_links(plan.record);
+  }
   Schedule schedule = make_schedule(plan.record, Layout(plan.record));
   plan.rounds = std::move(schedule.required);
   std::ranges::move(schedule.optional, std::back_inserter(plan.rounds));

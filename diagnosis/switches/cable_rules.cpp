@@ -9,6 +9,7 @@
 namespace fabric_probe {
 namespace {
 
+constexpr std::string_view whole_fabric = "\n";  // no switch has this name
 constexpr double full_packet_bytes = 4096;
 /// Where most ports count errors, one must count this many times the usual to be named.
 constexpr double damage_that_stands_out = 10;
@@ -44,6 +45,9 @@ class CableRules {
   CableRules(JudgedCables& all, const Thresholds& limits) : limits_(limits) {
     survey_damage(all);
     for (const JudgedCable& judged : all.cables) {
+      if (trained_rate(judged)) {
+        rates_[{whole_fabric, judged.cable.is_of_a_host()}].push_back(*trained_rate(judged));
+      }
       for (const SweptEnd& end : judged.cable.ends) {
         if (end.kind == NodeKind::network_switch && trained_rate(judged)) {
           rates_[{end.where.place.switch_name, judged.cable.is_of_a_host()}].push_back(*trained_rate(judged));
@@ -223,7 +227,9 @@ class CableRules {
     }
     // Cables that are all below what the ports offer may be of an older kind.
     if (possible > rate) {
-      return low(peers ? Severity::note : Severity::suspect, *possible, "both of its ports offer");
+      const std::vector<Gbps>& everywhere = rates_.at({whole_fabric, judged.cable.is_of_a_host()});
+      const bool is_usual = peers || (everywhere.size() > 1 && everywhere[everywhere.size() / 2] <= *rate);
+      return low(is_usual ? Severity::note : Severity::suspect, *possible, "both of its ports offer");
     }
     return std::nullopt;
   }

@@ -36,8 +36,12 @@ Verdict verdict_on_switches(const RunResult& result) {
   return worst == Severity::suspect ? Verdict::suspect : Verdict::healthy;
 }
 
-/// Whether a bad cable would show in flows as `effect`.
-bool may_show_as(FindingCode cause, FindingCode effect) {
+/// Whether a bad cable would show in flows as `seen`.
+bool may_show_as(FindingCode cause, const Finding& seen) {
+  const FindingCode effect = seen.code;
+  if (effect == FindingCode::congested) {  // a leaf's uplinks carry less than they should
+    return seen.scope == Scope::network_switch && (cause == FindingCode::down || cause == FindingCode::low_rate);
+  }
   const bool is_slowness = effect == FindingCode::slow || effect == FindingCode::high_latency;
   const bool is_loss = effect == FindingCode::lossy || effect == FindingCode::unreachable;
   if (cause == FindingCode::low_rate) {
@@ -138,7 +142,7 @@ class RunSweeps {
       const auto is_crossed = [&](const JudgedCable* judged) { return may_cross(effect, judged->cable); };
       return cause.finding.severity != Severity::note &&
              (is_the_same ||
-              (may_show_as(cause.finding.code, effect.finding.code) && std::ranges::any_of(found.cables, is_crossed)));
+              (may_show_as(cause.finding.code, effect.finding) && std::ranges::any_of(found.cables, is_crossed)));
     };
     std::vector<Blame> kept;
     for (Blame& effect : inquiry_.blames) {

@@ -46,7 +46,8 @@ struct PortTableHeader {
 /// Since 1970, in seconds, milliseconds or microseconds. Rows with any other form of time are taken in their order.
 std::optional<Seconds> table_time(std::string_view cell) {
   constexpr double latest_in_seconds = 1e11;
-  double value = parse_number(cell).value_or(-1);
+  const auto whole = parse_table_count(cell);
+  double value = parse_number(cell).value_or(whole ? static_cast<double>(*whole) : -1);
   while (value > latest_in_seconds) {
     value /= 1000;
   }
@@ -133,9 +134,9 @@ class PortTableReader {
     if (!samples.first) {
       samples.first = samples.last;
     }
-    if (sample.time < samples.first->time) {
+    if (sample.time && sample.time < samples.first->time) {
       samples.first = std::move(sample);
-    } else if (sample.time >= samples.last.time) {
+    } else if (!sample.time || sample.time >= samples.last.time) {
       samples.last = std::move(sample);
     }
   }

@@ -33,6 +33,7 @@ TEST(SwitchCounters, OldCountsAreHistoryAndEveryCableIsOk) {
   const JudgedRun run = run_with_counters(adaptive_routing);
   EXPECT_EQ(run.result.verdict, Verdict::healthy) << describe_findings(run.result);
   EXPECT_EQ(std::ranges::count(run.result.switch_links, LinkStatus::ok, &SwitchLinkResult::status), 48);
+  EXPECT_EQ(run.result.coverage->switch_links_tested, 48U);
 }
 
 TEST(SwitchCounters, OneLossyUplinkIsOneFindingUnderAnyRouting) {
@@ -57,6 +58,17 @@ TEST(SwitchCounters, TheSwitchesNameTheCableWithoutAMapAndTheJournalKeepsIt) {
   EXPECT_EQ(problems_in(again)[0].ends.at(0).place.switch_name, "leaf0-1");
   EXPECT_EQ(again.links.at(0).switch_port, "leaf0-0:p6");
   EXPECT_EQ(describe_findings(again), describe_findings(run.result));
+}
+
+TEST(SwitchCounters, ACableThatOnlyTheSwitchesNameCanBeCheckedAfterRepair) {
+  const std::string id = "leaf0-1:p12--spine2:p2";
+  const JudgedRun run = simulate_run(R"({"nodes": 8, "rails": 1, "nodes_per_leaf": 4, "fabric_map": false})",
+                                     {.settings = {.only_links = {id}, .switch_counters = true}});
+  EXPECT_EQ(run.result.verdict, Verdict::healthy) << describe_findings(run.result);
+  const auto is_it = [&](const SwitchLinkResult& cable) {
+    return cable.link.id == id && cable.status == LinkStatus::ok;
+  };
+  EXPECT_EQ(std::ranges::count_if(run.result.switch_links, is_it), 1);
 }
 
 TEST(SwitchCounters, AnUplinkThatIsDownAgainstTheMapIsNamed) {
