@@ -36,8 +36,8 @@ std::optional<std::size_t> column_titled(std::span<const std::string> titles, st
   return std::nullopt;
 }
 
-std::optional<NamedCount> count_titled(std::string_view title) {
-  static constexpr auto spellings = std::to_array<std::pair<NamedCount, std::string_view>>({
+std::optional<TitledCount> count_titled(std::string_view title) {
+  static constexpr auto spellings = std::to_array<std::pair<TitledCount, std::string_view>>({
       {{&PortCounts::symbol_errors}, " symbolerror symbolerrors physymbolerrors dot3hcstatssymbolerrors "},
       {{&PortCounts::receive_errors},
        " portrcverrors rcverrors ifinerrors inerrors rxerr rxerrors fcserrors infcserrors crcerrors "

@@ -82,7 +82,7 @@ SweptPort swept_port_of(ibnd_port_t& port) {
   return swept;
 }
 
-Subnet subnet_of(const ibnd_fabric_t& fabric) {
+Subnet subnet_of_fabric(const ibnd_fabric_t& fabric) {
   Subnet subnet{.queries = fabric.total_mads_used};
   for (const ibnd_node_t* node = fabric.nodes; node != nullptr; node = node->next) {
     SweptNode swept{NodeKind::network_switch, node->guid, description_of_node(*node)};
@@ -114,7 +114,7 @@ Subnet walk_subnet(std::string device, int port_number) {
   if (!fabric) {
     throw ManagementError("the subnet could not be discovered; a management key or a virtual function prevents that");
   }
-  return subnet_of(*fabric);
+  return subnet_of_fabric(*fabric);
 }
 
 }  // namespace

@@ -26,11 +26,11 @@ SavedSweeps parse_port_table(std::string_view text, char separator, std::string_
 std::optional<std::size_t> column_titled(std::span<const std::string> titles, std::string_view wanted);
 
 /// A counter as some tool names it.
-struct NamedCount {
+struct TitledCount {
   PortCount member = nullptr;
   std::uint64_t unit = 1;  // InfiniBand counts data in words of 4 bytes
 };
-std::optional<NamedCount> count_titled(std::string_view title);
+std::optional<TitledCount> count_titled(std::string_view title);
 
 /// The columns of a table that hold counts or error rates.
 class FigureColumns {
@@ -42,7 +42,7 @@ class FigureColumns {
   std::optional<std::size_t> read(std::span<const std::string> cells, SweptPort& port) const;
 
  private:
-  std::vector<std::pair<std::size_t, NamedCount>> counts_;
+  std::vector<std::pair<std::size_t, TitledCount>> counts_;
   std::vector<std::pair<std::size_t, std::optional<double> SweptPort::*>> error_rates_;
 };
 

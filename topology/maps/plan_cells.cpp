@@ -31,7 +31,7 @@ bool is_linux_port_name(std::string_view name) {
 }
 
 /// The adapter's end, if this one looks like it. UFM writes "n01" and "n01 ibp11s0f0", or "n01 mlx5_0" and "Port 1".
-std::optional<Cable> adapter_at(const EdgeEnd& end) {
+std::optional<Cable> adapter_end_at(const EdgeEnd& end) {
   if (end.port.starts_with(end.device + " ")) {
     return Cable{.host = end.device, .device = std::string(trim(std::string_view(end.port).substr(end.device.size())))};
   }
@@ -86,7 +86,7 @@ bool is_plan_remark(std::span<const std::string> cells) {
 }
 
 bool describes_an_adapter(std::string_view description) {
-  return adapter_at({std::string(description)}) || is_nameless_adapter(description);
+  return adapter_end_at({std::string(description)}) || is_nameless_adapter(description);
 }
 
 void PlannedSwitchLinks::add(SwitchLink link) {
@@ -103,7 +103,7 @@ FabricMap map_of_edges(std::vector<PlannedEdge> edges, const std::set<std::strin
   std::set<std::string> switches;
   for (const PlannedEdge& edge : edges) {
     for (const EdgeEnd* end : {&edge.one, &edge.other}) {
-      if (!hosts.contains(end->device) && !adapter_at(*end)) {
+      if (!hosts.contains(end->device) && !adapter_end_at(*end)) {
         switches.insert(end->device);
       }
     }
@@ -120,13 +120,13 @@ FabricMap map_of_edges(std::vector<PlannedEdge> edges, const std::set<std::strin
       continue;  // two hosts, back to back
     }
     if (!switches.contains(edge.one.device)) {
-      Cable cable = adapter_at(edge.one).value_or(Cable{.host = edge.one.device, .device = edge.one.port});
+      Cable cable = adapter_end_at(edge.one).value_or(Cable{.host = edge.one.device, .device = edge.one.port});
       cable.far_end = far_end;
       cable.labels = std::move(edge.labels);
       if (cabled.insert(edge.one.device + "\n" + edge.one.port + "\n" + to_text(far_end)).second) {
         map.cables.push_back(std::move(cable));
       }
-    } else if (!adapter_at(edge.one) && !adapter_at(edge.other)) {  // a switch's own eth0 is for its management
+    } else if (!adapter_end_at(edge.one) && !adapter_end_at(edge.other)) {  // a switch's own eth0 is for its management
       links.add({.one_end = {plan_place(edge.one.device, edge.one.port)},
                  .other_end = {far_end},
                  .labels = std::move(edge.labels)});
