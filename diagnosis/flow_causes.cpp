@@ -298,7 +298,7 @@ class FlowJudge {
   Inquiry& inquiry_;
   PartGraph& graph_;
   FlowDiagnosis found_;
-  std::vector<bool> has_lost_packets_;  // by flow
+  std::vector<bool> has_lost_packets_;       // by flow
   RateFlows rate_flows_ = RateFlows::usual;  // those being judged
 };
 
