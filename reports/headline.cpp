@@ -157,7 +157,8 @@ std::string both_tallies(const RunResult& result) {
   if (result.links.empty() && !result.switch_links.empty()) {
     return switch_link_tally(result);
   }
-  if (result.switch_links.empty() || (!switch_link_blamed && result.verdict != Verdict::healthy)) {
+  if (result.switch_links.empty() ||
+      (!switch_link_blamed && (result.verdict != Verdict::healthy || !measured_over_a_cable(result)))) {
     return link_tally(result);
   }
   return switch_link_blamed && !link_blamed ? switch_link_tally(result) + "; " + link_tally(result)

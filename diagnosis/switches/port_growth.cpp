@@ -69,7 +69,8 @@ PortGrowth growth_at(const SweptEnd& end, const SweepPair& sweeps) {
     if (!earlier) {
       const auto& unlisted = sweeps.after->unlisted_counts;
       const bool is_clean = now <= (unlisted ? *unlisted.*count.member : 0);
-      (is_clean ? growth.grown : growth.undated).*count.member = !matters ? std::nullopt : is_clean ? 0 : now;
+      PortCounts& counts = is_clean ? growth.grown : growth.undated;  // named, or GCC 12 assigns to a copy
+      counts.*count.member = !matters ? std::nullopt : is_clean ? 0 : now;
     } else if (now < earlier) {
       growth.blindness =
           matters ? "their counters fell: they were reset, or the readings are in the wrong order" : growth.blindness;

@@ -161,7 +161,7 @@ TEST_F(RepairAfterTicket, IsFixedOnlyOnceTheFaultIsGone) {
   const nlohmann::json check = repair_check("");
   EXPECT_EQ(check.at("outcome"), "fixed");
   EXPECT_EQ(check.at("earlier_code"), "lossy");
-  EXPECT_EQ(check.at("cable"), "unknown");
+  EXPECT_EQ(check.at("cable"), "same");
 }
 
 TEST_F(RepairAfterTicket, FindsTheEarlierRunAmongTheSavedOnes) {
