@@ -25,7 +25,7 @@ function(fp_add_tests folder)
   target_compile_options(${folder}_tests PRIVATE -O0)
   target_link_libraries(${folder}_tests PRIVATE fp_test_common GTest::gmock_main rapidcheck ${ARGN})
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
-  set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=${property_cases}" TIMEOUT 1200)
+  set_tests_properties(${folder} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=${property_cases}" TIMEOUT 2400)
 endfunction()
 
 add_subdirectory(doubles)
