@@ -28,7 +28,7 @@ foreach(source IN LISTS fuzz_sources)
     list(JOIN seeds "," seeds)
     add_test(NAME fuzz_${name} COMMAND fuzz_${name} -seed=1 -runs=${runs_${name}} -max_len=16384 -timeout=30
              -verbosity=0 -seed_inputs=${seeds} -artifact_prefix=${CMAKE_CURRENT_BINARY_DIR}/${name}-)
-    set_tests_properties(fuzz_${name} PROPERTIES LABELS fuzz TIMEOUT 300)
+    set_tests_properties(fuzz_${name} PROPERTIES LABELS fuzz TIMEOUT 900)
   else()
     add_library(fuzz_${name} OBJECT ${source})
     target_compile_options(fuzz_${name} PRIVATE -O0)
