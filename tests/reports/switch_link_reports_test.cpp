@@ -115,6 +115,7 @@ class ThreeTiers : public testing::Test {
 };
 
 TEST_F(ThreeTiers, AHealthyHeadlineSaysHowManySwitchLinksWentUntested) {
+  result.links[0].tx = Gbps{390};
   EXPECT_THAT(table(), StartsWith("HEALTHY  all 12 links ok; 24 switch links ok  ("));
   result.switch_links[3].status = LinkStatus::untested;
   EXPECT_THAT(table(), AllOf(StartsWith("HEALTHY  all 12 links ok; 1 of 24 switch links untested  ("),
