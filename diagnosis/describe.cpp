@@ -9,6 +9,7 @@
 #include "diagnosis/ethernet/ethernet.hpp"
 #include "diagnosis/phrases.hpp"
 #include "diagnosis/routes/switch_links.hpp"
+#include "support/shell_words.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -50,6 +51,12 @@ constexpr auto symptom_texts = std::to_array<SymptomText>({
 });
 static_assert(symptom_texts.size() == static_cast<std::size_t>(SymptomKind::wrong_rail) + 1);
 
+/// Another tool's results say that a test failed, and not how.
+constexpr SymptomText failed_tests_text{FindingCode::unreachable, CauseClass::unknown, "fails its tests", "",
+                                        "A test can fail for other reasons than the network. Read its log, for example "
+                                        "with `fabric-probe triage`, and then "
+                                        "probe these hosts."};
+
 const SymptomText& text_of(SymptomKind symptom) {
   return symptom_texts.at(static_cast<std::size_t>(symptom));
 }
@@ -57,7 +64,12 @@ const SymptomText& text_of(SymptomKind symptom) {
 class CauseWriter {
  public:
   CauseWriter(const Inquiry& inquiry, const FlowCause& found)
-      : inquiry_(inquiry), graph_(inquiry.graph), found_(found), cause_(found.cause), text_(text_of(found.symptom)) {}
+      : inquiry_(inquiry),
+        graph_(inquiry.graph),
+        found_(found),
+        cause_(found.cause),
+        text_(inquiry.is_imported() && found.symptom == SymptomKind::silence ? failed_tests_text
+                                                                             : text_of(found.symptom)) {}
 
   Blame write() {
     place();
@@ -316,7 +328,7 @@ class CauseWriter {
     const std::string step = hardware_next_step(inquiry_, {scope, std::nullopt, {link}});
     return cause_.timing == Timing::at_times && scope == Scope::link && !inquiry_.is_imported()
                ? fmt::format("Watch it with `--profile soak --link {}`, and rule out other load on the host. {}",
-                             inquiry_.record.link_id(link), step)
+                             shell_words({inquiry_.record.link_id(link)}), step)
                : step;
   }
 

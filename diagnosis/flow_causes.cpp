@@ -11,7 +11,7 @@
 #include "diagnosis/symptoms/gpu_cables.hpp"
 #include "diagnosis/symptoms/symptoms.hpp"
 #include "diagnosis/symptoms/trials.hpp"
-#include "support/statistics.hpp"
+
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -74,15 +74,17 @@ class FlowJudge {
   }
 
   void ask_for(std::span<const Retest> retests, double duration_factor) {
+    const Seconds full = inquiry_.record.header.settings.flow_duration;
     for (const Retest& retest : retests) {
       const auto [from, to] = retest.route.ends;
       if (!inquiry_.set_aside[from] && !inquiry_.set_aside[to]) {
-        inquiry_.retests.push_back({.sender = endpoint_of(from),
-                                    .receiver = endpoint_of(to),
-                                    .purpose = FlowPurpose::retest,
-                                    .duration = inquiry_.record.header.settings.flow_duration * duration_factor,
-                                    .flow_label = retest.flow_label,
-                                    .one_route = retest.one_route});
+        inquiry_.retests.push_back(
+            {.sender = endpoint_of(from),
+             .receiver = endpoint_of(to),
+             .purpose = FlowPurpose::retest,
+             .duration = retest.length == RetestLength::full ? full * duration_factor : inquiry_.surveyed_for,
+             .flow_label = retest.flow_label,
+             .one_route = retest.one_route});
       }
     }
   }
@@ -207,19 +209,18 @@ class FlowJudge {
     if (loss.samples.empty()) {
       return;
     }
-    std::vector<double> packets;
-    for (const Sample& seen : std::span(loss.samples).first(std::min<std::size_t>(loss.samples.size(), 4096))) {
-      packets.push_back(seen.weight);
-    }
-    const double packets_per_flow = median(std::move(packets));
+    const Seconds full = inquiry_.record.header.settings.flow_duration;
+    const double flows_in_a_full_one =
+        inquiry_.surveyed_for > Seconds{0} ? std::max(full / inquiry_.surveyed_for, 1.0) : 1;
     // Few errors a flow mean a slow link or a low rate of loss: longer flows decide sooner than more of them.
     const bool has_few_errors = std::ranges::none_of(loss.samples, [&](const Sample& seen) {
-      return !seen.isolated && seen.harm * seen.weight >= 2 * loss.least_events;
+      return !seen.isolated && seen.harm * seen.weight * flows_in_a_full_one >= 2 * loss.least_events;
     });
     const Localisation found = judge(SymptomKind::loss, loss, Retesting::possible, has_few_errors ? 2 : 1);
     note_congestion(SymptomKind::loss, loss, found);
-    // At the tolerance itself, half of all runs count fewer errors than it takes.
-    found_.sensitivity.loss_per_packet = std::max(2 * found.least_link_harm, loss.least_events / packets_per_flow);
+    // A link's short flows count together. At the tolerance itself, half of all runs count fewer errors than it takes.
+    const double packets = loss.usual_weight * std::min<double>(flows_in_a_full_one, survey_partners);
+    found_.sensitivity.loss_per_packet = std::max(2 * found.least_link_harm, loss.least_events / packets);
   }
 
   /// Where host memory cannot fill a cable, the flows that can are judged first, and set the run's sensitivity.

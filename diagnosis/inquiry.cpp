@@ -59,6 +59,7 @@ Inquiry::Inquiry(const RunRecord& run)
     : record(run),
       limits(run.header.thresholds),
       layout(run),
+      surveyed_for(survey_duration(run)),
       wiring(run),
       graph(graph_of(run)),
       node_lost(run.nodes.size()),

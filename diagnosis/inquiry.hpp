@@ -40,6 +40,7 @@ struct Inquiry {
   const Baseline* baseline = nullptr;         // only where it applies
   std::vector<LinkExpectation> expectations;  // by link; empty without one
   Layout layout;
+  Seconds surveyed_for;  // each flow
   Wiring wiring;
   PartGraph graph;
   std::vector<LinkIndex> probed;
@@ -61,6 +62,10 @@ struct Inquiry {
 
   const FlowSample& flow(FlowIndex index) const { return record.flows[index]; }
   std::span<const LinkIndex> rail_of(LinkIndex link) const { return layout.rails[record.links[link].rail]; }
+  /// Its rate compares with the survey's. That of a screening flow which proved too noisy does not.
+  bool compares_with_survey(const FlowSample& flow) const {
+    return is_comparable(flow) && (flow.plan.purpose != FlowPurpose::survey || flow.plan.duration >= surveyed_for);
+  }
   bool is_imported() const { return record.header.source == Source::imported; }
   /// Its node still answers, so that it can be retested.
   bool is_reachable(LinkIndex link) const { return !node_lost[record.links[link].node]; }

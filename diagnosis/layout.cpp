@@ -109,12 +109,20 @@ void choose_cable_gpus(const RunRecord& record, const std::vector<LinkIndex>& ra
 }  // namespace
 
 bool names_a_switch_link(const RunRecord& record, std::string_view id) {
-  const auto is_address = [](std::string_view text) {
-    return parse_gid(text) || parse_gid(std::string("::ffff:").append(text));
-  };
   const std::size_t middle = id.find("--");
   return std::ranges::count(record.switch_links, id, &SwitchLink::id) > 0 ||
-         (middle != std::string_view::npos && is_address(id.substr(0, middle)) && is_address(id.substr(middle + 2)));
+         (middle != std::string_view::npos && parse_ip_address(id.substr(0, middle)) &&
+          parse_ip_address(id.substr(middle + 2)));
+}
+
+Seconds survey_duration(const RunRecord& record) {
+  std::optional<Seconds> longest;
+  for (const FlowSample& flow : record.flows) {
+    if (flow.plan.purpose == FlowPurpose::survey) {
+      longest = std::max(longest.value_or(flow.plan.duration), flow.plan.duration);
+    }
+  }
+  return longest.value_or(record.header.settings.flow_duration);
 }
 
 std::vector<GpuIndex> usable_gpus(const RunRecord& record, LinkIndex link) {

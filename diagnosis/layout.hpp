@@ -38,6 +38,12 @@ bool names_a_switch_link(const RunRecord& record, std::string_view id);
 /// The GPUs whose memory this link can be probed from; none under `--memory host`.
 std::vector<GpuIndex> usable_gpus(const RunRecord& record, LinkIndex link);
 
+/// How long the survey's flows lasted; the longer, where it began again after screening.
+Seconds survey_duration(const RunRecord& record);
+
+/// Without a map, this many neighbours on a rail may well share a leaf.
+inline constexpr std::uint32_t usual_leaf_size = 16;
+
 /// How many partners each link meets in each direction before a job.
 inline constexpr std::size_t survey_partners = 3;
 

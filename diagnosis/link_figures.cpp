@@ -120,7 +120,7 @@ class FigureMaker {
         const FlowSample& flow = inquiry_.flow(index);
         const bool loops = flow.plan.sender.link == flow.plan.receiver.link;
         if (flow.plan.uses_gpu() == end.gpu.has_value() &&
-            (loops ? end.gpu && !is_gpu_trial(flow.plan) : is_comparable(flow)) && applies(flow) &&
+            (loops ? end.gpu && !is_gpu_trial(flow.plan) : inquiry_.compares_with_survey(flow)) && applies(flow) &&
             (any_partner || loops || !has_slow_partner(flow.plan, end.link))) {
           visit(flow);
           found = true;

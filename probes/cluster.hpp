@@ -30,6 +30,9 @@ class Cluster {
   /// Since the end of start-up; simulated time in a simulation.
   virtual Seconds now() const = 0;
 
+  /// The coordinator has judged this many flows. Only a simulated clock needs telling.
+  virtual void note_diagnosis(std::size_t /*flows*/) {}
+
   /// The switches of a cluster that has its own, as a simulated one does.
   virtual SwitchCollector* own_switches() { return nullptr; }
 

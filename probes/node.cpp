@@ -16,6 +16,9 @@ struct StepCaller {
   Reply operator()(const ConnectRequest& request) const { return node.connect(request); }
   Reply operator()(const MeasureRequest& request) const { return node.measure(request); }
   Reply operator()(const FinishRequest& request) const { return node.finish(request); }
+  Reply operator()(const ChangeoverRequest& request) const {
+    return Changeover{node.finish(request.finish), node.prepare(request.prepare)};
+  }
   Reply operator()(const TraceRequest& request) const { return node.trace(request); }
 };
 

@@ -112,6 +112,10 @@ std::optional<Gid> parse_gid(std::string_view text) {
   return gid;
 }
 
+std::optional<Gid> parse_ip_address(std::string_view text) {
+  return parse_gid(std::string(text.find(':') == std::string_view::npos ? "::ffff:" : "").append(text));
+}
+
 Gid network_of(Gid gid, int prefix_bits) {
   for (std::uint8_t& byte : gid) {
     byte &= static_cast<std::uint8_t>(0xFF00 >> std::clamp(prefix_bits, 0, 8));

@@ -20,6 +20,8 @@ bool is_link_local(const Gid& gid);
 /// As an IPv6 address.
 std::string to_text(const Gid& gid);
 std::optional<Gid> parse_gid(std::string_view text);
+/// IPv6, or IPv4 in the mapped form that a GID has.
+std::optional<Gid> parse_ip_address(std::string_view text);
 
 inline constexpr int ipv4_mapped_prefix_bits = 96;
 /// With all but the first `prefix_bits` cleared.

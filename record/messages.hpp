@@ -15,7 +15,8 @@
 // What the coordinator asks of a node, and the answers. A round is four steps, each finished on every node before
 // the next begins: prepare, connect, measure, finish. Every list in a round has one entry for each end that was
 // prepared, in that order. A port has at most one sending end in a round, and one receiving end unless they are those
-// of an incast. Where a sender offers ECE options, the connect step goes first to receivers and then to senders.
+// of an incast. Where a sender offers ECE options, the connect step goes first to receivers and then to senders. One
+// round's finish and the next one's prepare go out together.
 
 namespace fabric_probe {
 
@@ -34,6 +35,7 @@ struct FlowEnd {
   FlowKind kind = FlowKind::write;
   std::optional<MemberIndex> bond_member;
   std::optional<std::uint64_t> payload_id;  // replaces `flow_id` as the seed, where flows share a receiver's buffer
+  std::optional<Seconds> patience;          // for the first writes, where that is less than the transport's retries
 };
 
 /// The options of enhanced connection establishment, which only the adapters' vendor understands.
@@ -106,6 +108,15 @@ struct FinishedEnd {
   std::optional<EndDetail> detail;  // absent for plain writes
 };
 
+struct ChangeoverRequest {
+  FinishRequest finish;
+  PrepareRequest prepare;
+};
+struct Changeover {
+  std::vector<FinishedEnd> finished;
+  std::vector<PreparedEnd> prepared;
+};
+
 /// The route that RoCE packets with this flow label take from a port to another of the job's ports.
 struct RouteQuery {
   PortIndex port = 0;
@@ -126,9 +137,9 @@ struct NodeError {
 };
 
 using Request = std::variant<DiscoverRequest, SnapshotRequest, PrepareRequest, ConnectRequest, MeasureRequest,
-                             FinishRequest, TraceRequest>;
+                             FinishRequest, ChangeoverRequest, TraceRequest>;
 using Reply = std::variant<NodeError, NodeInventory, NodeSnapshot, std::vector<PreparedEnd>, std::vector<ConnectedEnd>,
-                           std::vector<MeasuredEnd>, std::vector<FinishedEnd>, std::vector<Trace>>;
+                           std::vector<MeasuredEnd>, std::vector<FinishedEnd>, Changeover, std::vector<Trace>>;
 
 /// How long a node may spend measuring beyond the flow's duration: ladder, latency, warm-up and drain, on a dead path.
 inline constexpr Seconds measure_overrun_limit{3};

@@ -49,6 +49,7 @@ struct ProbeSettings {
   DiscoverySettings discovery;
   bool skip_mlxlink = false;
   bool switch_counters = false;
+  bool fixed_duration = false;  // the user chose `flow_duration`, so no flow screens in less
 };
 
 }  // namespace fabric_probe

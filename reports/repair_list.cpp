@@ -7,7 +7,7 @@
 
 #include "reports/csv_cells.hpp"
 #include "reports/headline.hpp"
-#include "reports/shell_words.hpp"
+#include "support/shell_words.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {

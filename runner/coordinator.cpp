@@ -11,6 +11,7 @@
 #include "runner/run/switch_watch.hpp"
 #include "runner/schedule/packing.hpp"
 #include "runner/schedule/schedule.hpp"
+#include "runner/schedule/screening.hpp"
 #include "support/input.hpp"
 #include "support/text.hpp"
 #include "topology/maps/switch_links.hpp"
@@ -77,10 +78,9 @@ class Probe {
     const Seconds limit = record_.header.settings.deadline - for_switches - 2 * (cluster_.now() - before_snapshot);
 
     const Layout layout(record_);
-    Schedule schedule = make_schedule(record_, layout);
+    Schedule schedule = make_schedule(record_, layout, screening_duration(record_, layout));
     make_room_for(schedule);
-    progress_.rounds_planned = schedule.required.size() + schedule.optional.size();
-    const bool surveyed = run_rounds(std::move(schedule.required), "probing", limit);
+    const bool surveyed = survey(layout, schedule, limit);
     RoutePlanner routes(record_, layout);
     if (surveyed) {
       cross_switch_links(routes, limit);
@@ -127,15 +127,38 @@ class Probe {
 
   /// False where time ran out or the run was stopped first.
   bool run_rounds(std::vector<Round> rounds, std::string_view activity, Seconds limit) {
-    for (Round& round : rounds) {
+    tell(activity);
+    return runner_.run(std::move(rounds), limit, [&] {
+      ++progress_.rounds_done;
       tell(activity);
-      if (runner_.stopped() || !runner_.has_time_for(round, limit)) {
+    });
+  }
+
+  /// Where short flows prove too noisy, it begins again with full ones, if they fit in half of the time that is left.
+  bool survey(const Layout& layout, Schedule& schedule, Seconds limit) {
+    std::vector<Round> rounds = std::move(schedule.required);
+    progress_.rounds_planned = rounds.size() + schedule.optional.size();
+    const Seconds full = record_.header.settings.flow_duration;
+    if (!rounds.empty() && rounds.front().front().duration < full) {
+      const auto rest = rounds.begin() + std::min<std::ptrdiff_t>(std::ssize(rounds), rounds_to_measure_noise);
+      if (!run_rounds({std::move_iterator(rounds.begin()), std::move_iterator(rest)}, "probing", limit)) {
         return false;
       }
-      runner_.run(std::exchange(round, {}));
-      ++progress_.rounds_done;
+      rounds.erase(rounds.begin(), rest);
+      if (is_too_noisy_to_screen(record_)) {
+        std::vector<Round> longer = make_schedule(record_, layout, full).required;
+        if (2 * expected_time(longer) < limit - cluster_.now()) {
+          rounds = std::move(longer);
+          progress_.rounds_planned = progress_.rounds_done + rounds.size();
+        }
+      }
     }
-    return !runner_.stopped();
+    return run_rounds(std::move(rounds), "probing", limit);
+  }
+
+  OpenQuestions judge() {
+    cluster_.note_diagnosis(record_.flows.size());
+    return open_questions(record_);
   }
 
   /// Half of the time that is left is kept for retests.
@@ -163,11 +186,11 @@ class Probe {
       if (routes.can_pin_routes()) {
         runner_.trace(routes.traces_of_doubtful_flows(), patient_trace_limit);
       }
-      questions_ = open_questions(record_);
+      questions_ = judge();
       if (!questions_.pairs_to_trace.empty() && routes.can_pin_routes() &&
           searches_for_routes_++ < most_searches_for_routes) {
         runner_.trace(routes.traces_between(questions_.pairs_to_trace), patient_trace_limit);
-        questions_ = open_questions(record_);
+        questions_ = judge();
       }
     }
     return questions_;
@@ -216,7 +239,8 @@ ProbePlan plan_probe(Cluster& cluster, RunHeader header, const FabricMap& map) {
   if (!runner.stopped()) {
     check_asked_links(plan.record);
   }
-  Schedule schedule = make_schedule(plan.record, Layout(plan.record));
+  const Layout layout(plan.record);
+  Schedule schedule = make_schedule(plan.record, layout, screening_duration(plan.record, layout));
   plan.rounds = std::move(schedule.required);
   std::ranges::move(schedule.optional, std::back_inserter(plan.rounds));
   return plan;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "record/addressing.hpp"
 
@@ -17,8 +18,11 @@ constexpr Seconds discovery_timeout{30};
 /// The first rank handles the replies one at a time.
 constexpr Seconds timeout_per_node{0.001};
 
+/// Enough for the transport to resend a write twice. What stays silent is retested until its retries run out.
+constexpr Seconds screening_patience{0.3};
+
 Seconds longest_flow(const Round& round) {
-  return std::ranges::max(round, {}, &FlowPlan::duration).duration;
+  return round.empty() ? Seconds{0} : std::ranges::max(round, {}, &FlowPlan::duration).duration;
 }
 
 /// Keeps the first failure, since later ones are its aftermath. Silence at one end gives way to a reason from the
@@ -47,9 +51,18 @@ struct RoundRunner::End {
 };
 
 struct RoundRunner::NodeEnds {
-  NodeIndex node = 0;
   std::vector<End> ends;
   PrepareRequest prepare;
+};
+
+struct RoundRunner::OpenRound {
+  std::vector<NodeEnds> nodes;  // by NodeIndex
+  Seconds longest_flow{0};
+  std::vector<FlowSample> samples;
+  // By slot.
+  std::vector<std::optional<EndAddress>> peers;  // the address that the end is to connect to
+  std::vector<std::uint64_t> bytes_to_verify;
+  std::map<std::size_t, EndDetail> details;
 };
 
 RoundRunner::RoundRunner(Cluster& cluster, RunRecord& record)
@@ -62,10 +75,6 @@ std::optional<Ending> RoundRunner::stopped() const {
   return out_of_time_ ? std::optional(Ending::out_of_time) : std::nullopt;
 }
 
-bool RoundRunner::has_time_for(const Round& round, Seconds limit) const {
-  return cluster_.now() + longest_flow(round) + round_overhead_ < limit;
-}
-
 void RoundRunner::lose(NodeIndex node, std::string reason) {
   lost_[node] = true;
   record_.lost_nodes.push_back({node, cluster_.now(), std::move(reason)});
@@ -74,7 +83,7 @@ void RoundRunner::lose(NodeIndex node, std::string reason) {
 template <typename Answer>
 std::vector<std::optional<Answer>> RoundRunner::ask(std::vector<Call> calls, Seconds timeout, std::string_view step) {
   std::vector<std::optional<Answer>> answers(calls.size());
-  if (stopped()) {
+  if (stopped() || calls.empty()) {
     return answers;
   }
   std::vector<NodeIndex> nodes(calls.size());
@@ -167,86 +176,116 @@ void RoundRunner::trace(const std::vector<WantedTrace>& wanted, Seconds limit) {
   }
 }
 
-std::vector<RoundRunner::NodeEnds> RoundRunner::open_round(const Round& round, std::vector<FlowSample>& samples) {
-  std::vector<NodeEnds> nodes(lost_.size());
-  samples.reserve(round.size());
-  const std::uint64_t first_id = record_.flows.size() + record_.special_flows.size() + 1;
-  for (FlowPlan plan : round) {
-    if (lost_[record_.links[plan.sender.link].node] || lost_[record_.links[plan.receiver.link].node]) {
+bool RoundRunner::has_lost_end(const FlowPlan& plan) const {
+  return lost_[record_.links[plan.sender.link].node] || lost_[record_.links[plan.receiver.link].node];
+}
+
+bool RoundRunner::is_left_out(const FlowPlan& plan) const {
+  const bool is_scheduled = plan.purpose == FlowPurpose::survey || plan.purpose == FlowPurpose::size_sweep ||
+                            plan.purpose == FlowPurpose::duplex;
+  return has_lost_end(plan) ||
+         (is_scheduled && (dead_links_.contains(plan.sender.link) || dead_links_.contains(plan.receiver.link)));
+}
+
+RoundRunner::OpenRound RoundRunner::open_round(const Round& flows) {
+  OpenRound round{.nodes = std::vector<NodeEnds>(lost_.size()), .longest_flow = longest_flow(flows)};
+  round.samples.reserve(flows.size());
+  const std::uint64_t first_id = flows_opened_ + 1;
+  for (FlowPlan plan : flows) {
+    if (is_left_out(plan)) {
       continue;
     }
     // A bond hashes each flow label onto a member, so several labels would get the rate of one member or two by chance.
     plan.one_route = plan.one_route || !record_.port_of(plan.sender.link).bond_members.empty();
-    const std::size_t flow = samples.size();
-    samples.push_back({.plan = plan, .round = rounds_run_, .started = cluster_.now()});
+    const std::size_t flow = round.samples.size();
+    round.samples.push_back({.plan = plan});
     const auto pkeys = shared_pkey(record_.port_of(plan.sender.link), record_.port_of(plan.receiver.link),
                                    {job_pkey_index(record_.node_of(plan.sender.link).nccl_settings),
                                     job_pkey_index(record_.node_of(plan.receiver.link).nccl_settings)});
     if (!pkeys) {
-      samples.back().failure = {.stage = FlowStage::addressing, .cause = FailureCause::no_shared_pkey};
+      round.samples.back().failure = {.stage = FlowStage::addressing, .cause = FailureCause::no_shared_pkey};
       continue;
     }
+    const bool screens = plan.purpose == FlowPurpose::survey && plan.duration < record_.header.settings.flow_duration;
     for (const FlowRole role : {FlowRole::sender, FlowRole::receiver}) {
       const FlowEndpoint& end = role == FlowRole::sender ? plan.sender : plan.receiver;
       const Link& link = record_.links[end.link];
-      NodeEnds& node = nodes[link.node];
-      node.node = link.node;
+      NodeEnds& node = round.nodes[link.node];
       node.ends.push_back({flow, role});
-      node.prepare.ends.push_back(
-          {.flow_id = first_id + flow,
-           .role = role,
-           .port = link.port,
-           .gpu = end.gpu,
-           .gid_index = end.gid_index,
-           .pkey_index = role == FlowRole::sender ? pkeys->first : pkeys->second,
-           .duration = plan.duration,
-           .message_bytes = plan.message_bytes,
-           .flow_label = plan.flow_label,
-           .one_route = plan.one_route,
-           .kind = plan.kind,
-           .bond_member = plan.bond_member,
-           .payload_id = plan.kind == FlowKind::incast ? std::optional(first_id) : std::nullopt});
+      node.prepare.ends.push_back({.flow_id = first_id + flow,
+                                   .role = role,
+                                   .port = link.port,
+                                   .gpu = end.gpu,
+                                   .gid_index = end.gid_index,
+                                   .pkey_index = role == FlowRole::sender ? pkeys->first : pkeys->second,
+                                   .duration = plan.duration,
+                                   .message_bytes = plan.message_bytes,
+                                   .flow_label = plan.flow_label,
+                                   .one_route = plan.one_route,
+                                   .kind = plan.kind,
+                                   .bond_member = plan.bond_member,
+                                   .payload_id = plan.kind == FlowKind::incast ? std::optional(first_id) : std::nullopt,
+                                   .patience = screens ? std::optional(screening_patience) : std::nullopt});
     }
   }
-  std::erase_if(nodes, [](const NodeEnds& node) { return node.ends.empty(); });
-  return nodes;
+  flows_opened_ += round.samples.size();
+  round.peers.resize(round.samples.size() * 2);
+  round.bytes_to_verify.resize(round.samples.size() * 2);
+  return round;
+}
+
+template <typename Answer, typename Take>
+void RoundRunner::take_answers(const OpenRound& round, NodeIndex node, std::vector<Answer>& answers,
+                               std::string_view step, const Take& take) {
+  const std::vector<End>& ends = round.nodes[node].ends;
+  if (answers.size() != ends.size() && !lost_[node]) {
+    lose(node, fmt::format("the {} step answered for the wrong number of flows", step));
+  }
+  for (std::size_t at = 0; at < ends.size() && !lost_[node]; ++at) {
+    take(ends[at], answers[at]);
+  }
 }
 
 template <typename Answer, typename MakeRequest, typename Take>
-void RoundRunner::run_step(std::vector<NodeEnds>& nodes, Seconds timeout, std::string_view step,
-                           const MakeRequest& make_request, const Take& take) {
-  std::erase_if(nodes, [&](const NodeEnds& node) { return lost_[node.node]; });
+void RoundRunner::run_step(OpenRound& round, Seconds timeout, std::string_view step, const MakeRequest& make_request,
+                           const Take& take) {
   std::vector<Call> calls;
-  calls.reserve(nodes.size());
-  for (NodeEnds& node : nodes) {
-    calls.push_back({node.node, make_request(node)});
+  std::vector<NodeIndex> nodes;
+  for (NodeIndex node = 0; node < lost_.size(); ++node) {
+    if (!lost_[node] && !round.nodes[node].ends.empty()) {
+      calls.push_back({node, make_request(round.nodes[node].ends)});
+      nodes.push_back(node);
+    }
   }
   auto answers = ask<std::vector<Answer>>(std::move(calls), timeout, step);
   for (std::size_t at = 0; at < nodes.size(); ++at) {
-    const std::vector<End>& ends = nodes[at].ends;
-    if (answers[at] && answers[at]->size() != ends.size()) {
-      lose(nodes[at].node, fmt::format("the {} step answered for the wrong number of flows", step));
-    } else if (answers[at]) {
-      for (std::size_t end = 0; end < ends.size(); ++end) {
-        take(ends[end], (*answers[at])[end]);
-      }
+    if (answers[at]) {
+      take_answers(round, nodes[at], *answers[at], step, take);
     }
   }
 }
 
-/// `peers` has, by slot, the address that each end is to connect to.
-void RoundRunner::connect_ends(std::vector<NodeEnds>& nodes, std::vector<std::optional<EndAddress>>& peers,
-                               std::vector<FlowSample>& samples) {
+void RoundRunner::connect_ends(OpenRound& round) {
+  auto& peers = round.peers;
+  for (std::size_t slot = 0; slot < peers.size(); ++slot) {
+    FlowSample& sample = round.samples[slot / 2];
+    sample.round = rounds_run_;
+    sample.started = cluster_.now();
+    if (sample.failure || has_lost_end(sample.plan)) {
+      peers[slot].reset();
+    }
+  }
   const auto connect = [&](std::optional<FlowRole> only) {
-    const auto request_for = [&](const NodeEnds& node) {
+    const auto request_for = [&](const std::vector<End>& ends) {
       ConnectRequest request;
-      for (const End& end : node.ends) {
+      request.peers.reserve(ends.size());
+      for (const End& end : ends) {
         request.peers.push_back(only.value_or(end.role) == end.role ? std::move(peers[end.slot()]) : std::nullopt);
       }
       return request;
     };
-    run_step<ConnectedEnd>(nodes, step_timeout, "connect", request_for, [&](const End& end, ConnectedEnd& connected) {
-      note_failure(samples[end.flow], connected.failure, end.role);
+    run_step<ConnectedEnd>(round, step_timeout, "connect", request_for, [&](const End& end, ConnectedEnd& connected) {
+      note_failure(round.samples[end.flow], connected.failure, end.role);
       if (auto& for_sender = peers[end.peer_slot()]; only == FlowRole::receiver && end.role == only && for_sender) {
         for_sender->ece = std::move(connected.accepted_ece);
       }
@@ -261,66 +300,66 @@ void RoundRunner::connect_ends(std::vector<NodeEnds>& nodes, std::vector<std::op
   }
 }
 
-void RoundRunner::run(const Round& round) {
-  const Seconds began = cluster_.now();
-  std::vector<FlowSample> samples;
-  std::vector<NodeEnds> nodes = open_round(round, samples);
-  std::vector<std::optional<EndAddress>> peers(samples.size() * 2);
-  std::map<std::size_t, EndDetail> details;  // by slot
-  std::vector<std::uint64_t> bytes_to_verify(samples.size() * 2);
-  const auto has_lost_end = [&](const FlowPlan& plan) {
-    return lost_[record_.links[plan.sender.link].node] || lost_[record_.links[plan.receiver.link].node];
+void RoundRunner::measure(OpenRound& round) {
+  const auto request_for = [&](const std::vector<End>& ends) {
+    MeasureRequest request;
+    for (const End& end : ends) {
+      request.go.push_back(!round.samples[end.flow].failure && !has_lost_end(round.samples[end.flow].plan));
+    }
+    return request;
   };
-  const auto is_on = [&](const End& end) {
-    return !samples[end.flow].failure && !has_lost_end(samples[end.flow].plan);
-  };
-  const auto for_ends = [](const NodeEnds& node, const auto& value_of) {
-    std::vector<decltype(value_of(End{}))> values;
-    values.reserve(node.ends.size());
-    std::ranges::transform(node.ends, std::back_inserter(values), value_of);
-    return values;
-  };
+  run_step<MeasuredEnd>(round, round.longest_flow + measure_overrun_limit + step_timeout / 2, "measure", request_for,
+                        [&](const End& end, MeasuredEnd& measured) {
+                          if (end.role == FlowRole::sender) {
+                            round.samples[end.flow].measured = measured.measured;
+                            round.bytes_to_verify[end.peer_slot()] = measured.bytes_to_verify;
+                          }
+                          note_failure(round.samples[end.flow], measured.failure, end.role);
+                        });
+  for (const FlowSample& sample : round.samples) {
+    dead_links_.note(sample);
+  }
+}
 
-  run_step<PreparedEnd>(
-      nodes, step_timeout, "prepare", [](NodeEnds& node) { return std::move(node.prepare); },
-      [&](const End& end, PreparedEnd& prepared) {
-        peers[end.peer_slot()] = std::move(prepared.address);
-        note_failure(samples[end.flow], prepared.failure, end.role);
-      });
-  for (std::size_t slot = 0; slot < peers.size(); ++slot) {
-    if (!is_on({.flow = slot / 2})) {
-      peers[slot].reset();
+/// Either round may have no flows.
+void RoundRunner::change_over(OpenRound& ending, OpenRound& next) {
+  const std::string_view step = ending.samples.empty() ? "prepare" : "finish";
+  std::vector<Call> calls;
+  std::vector<NodeIndex> nodes;
+  for (NodeIndex node = 0; node < lost_.size(); ++node) {
+    ChangeoverRequest request{.prepare = std::move(next.nodes[node].prepare)};
+    for (const End& end : ending.nodes[node].ends) {
+      request.finish.bytes_to_verify.push_back(ending.bytes_to_verify[end.slot()]);
+    }
+    if (!lost_[node] && !(request.finish.bytes_to_verify.empty() && request.prepare.ends.empty())) {
+      calls.push_back({node, std::move(request)});
+      nodes.push_back(node);
     }
   }
-  connect_ends(nodes, peers, samples);
-  run_step<MeasuredEnd>(
-      nodes, longest_flow(round) + measure_overrun_limit + step_timeout / 2, "measure",
-      [&](const NodeEnds& node) { return MeasureRequest{for_ends(node, is_on)}; },
-      [&](const End& end, MeasuredEnd& measured) {
-        if (end.role == FlowRole::sender) {
-          samples[end.flow].measured = measured.measured;
-          bytes_to_verify[end.peer_slot()] = measured.bytes_to_verify;
-        }
-        note_failure(samples[end.flow], measured.failure, end.role);
-      });
-  const auto bytes_of = [&](const End& end) { return bytes_to_verify[end.slot()]; };
-  run_step<FinishedEnd>(
-      nodes, step_timeout, "finish", [&](const NodeEnds& node) { return FinishRequest{for_ends(node, bytes_of)}; },
-      [&](const End& end, FinishedEnd& finished) {
-        FlowSample& sample = samples[end.flow];
-        (end.role == FlowRole::sender ? sample.sender_counters : sample.receiver_counters) =
-            std::move(finished.counter_changes);
-        note_failure(sample, finished.failure, end.role);
-        if (finished.detail) {
-          details[end.slot()] = std::move(*finished.detail);
-        }
-      });
-
-  if (stopped()) {
-    return;  // a round cut short may owe its figures to a dying peer
+  auto answers = ask<Changeover>(std::move(calls), step_timeout, step);
+  for (std::size_t at = 0; at < nodes.size(); ++at) {
+    if (!answers[at]) {
+      continue;
+    }
+    take_answers(ending, nodes[at], answers[at]->finished, step, [&](const End& end, FinishedEnd& finished) {
+      FlowSample& sample = ending.samples[end.flow];
+      (end.role == FlowRole::sender ? sample.sender_counters : sample.receiver_counters) =
+          std::move(finished.counter_changes);
+      note_failure(sample, finished.failure, end.role);
+      if (finished.detail) {
+        ending.details[end.slot()] = std::move(*finished.detail);
+      }
+    });
+    take_answers(next, nodes[at], answers[at]->prepared, step, [&](const End& end, PreparedEnd& prepared) {
+      next.peers[end.peer_slot()] = std::move(prepared.address);
+      note_failure(next.samples[end.flow], prepared.failure, end.role);
+    });
   }
-  for (std::size_t flow = 0; flow < samples.size(); ++flow) {
-    FlowSample& sample = samples[flow];
+}
+
+void RoundRunner::keep_samples(OpenRound& round) {
+  for (std::size_t flow = 0; flow < round.samples.size(); ++flow) {
+    FlowSample& sample = round.samples[flow];
     if (has_lost_end(sample.plan)) {
       sample = {.plan = sample.plan,
                 .round = sample.round,
@@ -330,13 +369,43 @@ void RoundRunner::run(const Round& round) {
     if (sample.plan.kind == FlowKind::write) {
       record_.flows.push_back(std::move(sample));
     } else {
-      record_.special_flows.push_back({std::move(sample), std::move(details[End{flow, FlowRole::sender}.slot()]),
-                                       std::move(details[End{flow, FlowRole::receiver}.slot()])});
+      record_.special_flows.push_back({std::move(sample), std::move(round.details[End{flow, FlowRole::sender}.slot()]),
+                                       std::move(round.details[End{flow, FlowRole::receiver}.slot()])});
     }
   }
   ++rounds_run_;
-  // A wait for a lost node is not repeated, so it does not count towards the next round's time.
-  round_overhead_ = std::clamp(cluster_.now() - began - longest_flow(round), Seconds{0}, measure_overrun_limit);
+}
+
+bool RoundRunner::run(std::vector<Round> rounds, Seconds limit, const std::function<void()>& on_recorded) {
+  const auto fits = [&](std::size_t index) {
+    return index < rounds.size() && !stopped() &&
+           cluster_.now() + longest_flow(rounds[index]) + round_overhead_ < limit;
+  };
+  if (!fits(0)) {
+    return rounds.empty() && !stopped();
+  }
+  OpenRound none = open_round({});
+  OpenRound current = open_round(rounds.front());
+  change_over(none, current);
+  for (std::size_t next = 1;; ++next) {
+    const Seconds began = cluster_.now();
+    connect_ends(current);
+    measure(current);
+    const bool goes_on = fits(next);
+    OpenRound following = open_round(goes_on ? std::exchange(rounds[next], {}) : Round());
+    change_over(current, following);
+    if (stopped()) {
+      return false;  // a round cut short may owe its figures to a dying peer
+    }
+    keep_samples(current);
+    // A wait for a lost node is not repeated, so it does not count towards the next round's time.
+    round_overhead_ = std::clamp(cluster_.now() - began - current.longest_flow, Seconds{0}, measure_overrun_limit);
+    on_recorded();
+    if (!goes_on) {
+      return next == rounds.size();
+    }
+    current = std::move(following);
+  }
 }
 
 }  // namespace fabric_probe

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "runner/coordinator.hpp"
 #include "runner/schedule/route_rounds.hpp"
+#include "runner/schedule/screening.hpp"
 
 namespace fabric_probe {
 
@@ -21,33 +23,43 @@ class RoundRunner {
   /// Waits for routers' answers for no longer than `limit`.
   void trace(const std::vector<WantedTrace>& wanted, Seconds limit);
 
-  /// Flows with an end on a lost node are left out.
-  void run(const Round& round);
+  /// Runs each round that can be expected to end by `limit`, going by the earlier ones, and calls `on_recorded` after
+  /// it. Flows with an end on a lost node are left out, and so are those of a dead link that diagnosis did not ask for.
+  /// False where time ran out or the run was stopped first.
+  bool run(std::vector<Round> rounds, Seconds limit, const std::function<void()>& on_recorded);
 
-  /// Whether a round like this can be expected to end by `limit`, going by the earlier ones.
-  bool has_time_for(const Round& round, Seconds limit) const;
   /// Why the run cannot go on, if so.
   std::optional<Ending> stopped() const;
 
  private:
   struct End;
   struct NodeEnds;
+  struct OpenRound;
 
   /// Replies are absent for nodes that are now lost, or for all if the run stopped.
   template <typename Answer>
   std::vector<std::optional<Answer>> ask(std::vector<Call> calls, Seconds timeout, std::string_view step);
+  template <typename Answer, typename Take>
+  void take_answers(const OpenRound& round, NodeIndex node, std::vector<Answer>& answers, std::string_view step,
+                    const Take& take);
   template <typename Answer, typename MakeRequest, typename Take>
-  void run_step(std::vector<NodeEnds>& nodes, Seconds timeout, std::string_view step, const MakeRequest& make_request,
+  void run_step(OpenRound& round, Seconds timeout, std::string_view step, const MakeRequest& make_request,
                 const Take& take);
-  std::vector<NodeEnds> open_round(const Round& round, std::vector<FlowSample>& samples);
-  void connect_ends(std::vector<NodeEnds>& nodes, std::vector<std::optional<EndAddress>>& peers,
-                    std::vector<FlowSample>& samples);
+  bool has_lost_end(const FlowPlan& plan) const;
+  bool is_left_out(const FlowPlan& plan) const;
+  OpenRound open_round(const Round& flows);
+  void connect_ends(OpenRound& round);
+  void measure(OpenRound& round);
+  void change_over(OpenRound& ending, OpenRound& next);
+  void keep_samples(OpenRound& round);
   void lose(NodeIndex node, std::string reason);
 
   Cluster& cluster_;
   RunRecord& record_;
   std::vector<bool> lost_;
   bool out_of_time_ = false;
+  DeadLinks dead_links_;
+  std::uint64_t flows_opened_ = 0;
   std::uint32_t rounds_run_ = 0;
   Seconds round_overhead_{0};  // of the last round, beyond its flows' duration
 };

@@ -126,8 +126,7 @@ class CaptureRedactor {
   /// "192.0.2.0/24", or the same of IPv6.
   std::string network(std::string_view text) {
     const auto parts = split(text, '/');
-    const bool is_ipv4 = parts.front().find(':') == std::string_view::npos;
-    const auto base = parse_gid((is_ipv4 ? "::ffff:" : "") + std::string(parts.front()));
+    const auto base = parse_ip_address(parts.front());
     const auto bits = parts.size() == 2 ? parse_unsigned(parts.back()) : std::nullopt;
     if (!base || !bits || *bits > 128) {
       return {};

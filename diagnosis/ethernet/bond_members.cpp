@@ -10,6 +10,7 @@
 #include "diagnosis/audits/folding.hpp"
 #include "diagnosis/ethernet/each_rule.hpp"
 #include "diagnosis/phrases.hpp"
+#include "support/shell_words.hpp"
 #include "support/statistics.hpp"
 #include "support/text.hpp"
 
@@ -240,9 +241,8 @@ class BondJudge {
                     when_going(*finding.direction));
     finding.next_step = fmt::format(
         "Keep {} out of jobs. Clean and reseat the cable of {} at both ends, then check with `--per-link --link {}`. "
-        "If "
-        "it persists, swap the cable, then the switch port.",
-        record_.node_of(link).host, name, record_.link_id(link));
+        "If it persists, swap the cable, then the switch port.",
+        record_.node_of(link).host, name, shell_words({record_.link_id(link)}));
     std::ranges::reverse(support);  // retests first
     for (const SpecialFlow* flow : std::span(support).first(std::min(support.size(), most_quoted))) {
       finding.evidence.push_back(fmt::format("{}{} over {}: {}, {} lost", is_retest(flow->sample) ? "retest " : "",

@@ -5,6 +5,7 @@
 #include "diagnosis/history/trends.hpp"
 #include "diagnosis/model/localise.hpp"
 #include "diagnosis/phrases.hpp"
+#include "support/shell_words.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -93,7 +94,7 @@ class DecayJudge {
                      fmt::format("From run to run it varies by {:.2f}%.", 100 * trend.noise_share)},
         .next_step = fmt::format("Soak it (--profile soak --link {}), as root so that its error rates are read, and "
                                  "clean or swap its cable at the next chance.",
-                                 link.id)};
+                                 shell_words({link.id}))};
   }
 
   TrendInquiry& inquiry_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "support/shell_words.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -201,7 +202,7 @@ bool test_switch_links(OpenFault& open, const RunSummary& run) {
       open.fault.why_open = "The run was cut short.";
     } else if (is_weaker_test_of_cable(open, run.heading.settings, cable.id)) {
       open.fault.why_open = fmt::format("The fault was found by a longer test; check with --link {}, or --profile {}.",
-                                        cable.id, name_of(open.profile));
+                                        shell_words({cable.id}), name_of(open.profile));
     } else {
       std::erase(open.switch_links, cable.id);
     }

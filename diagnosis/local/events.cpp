@@ -7,6 +7,7 @@
 
 #include "diagnosis/ethernet/pause_storms.hpp"
 #include "diagnosis/local/watch.hpp"
+#include "support/shell_words.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -103,7 +104,7 @@ Blame blame_watched_retries(const RunRecord& record, LinkIndex link, const Event
   finding.next_step = fmt::format(
       "When the node is idle, run 'mpirun fabric-probe --per-link --link {}' over it and three others; if that is "
       "healthy, probe all the nodes of the job.",
-      record.link_id(link));
+      shell_words({record.link_id(link)}));
   return {.finding = std::move(finding), .affected = {link}};
 }
 

@@ -101,6 +101,12 @@ class Localiser {
     return std::abs(level.harm - tolerance) < close_call_sigmas * std::sqrt(variance / level.weight);
   }
 
+  RetestLength length_to_show(double harm, double tolerance) const {
+    const bool is_plain = symptom_.noise == Noise::counts ? harm * symptom_.usual_weight >= 2 * symptom_.least_events
+                                                          : harm >= 2 * tolerance;
+    return is_plain ? RetestLength::brief : RetestLength::full;
+  }
+
   /// Counts the cause's retests, and returns the evidence in them.
   double weigh_retests(Cause& cause) const {
     const bool only_some = cause.timing == Timing::at_times || is_stretch(cause.part.kind);
@@ -143,15 +149,15 @@ class Localiser {
            !comes_and_goes && symptom_.accidents != Accidents::never;
   }
 
-  void judge(Cause& cause, const Separator& separator,
-             RetestPlanner& planner) {  // Every stray burst of errors has its route retested, and among so many a few
-                                        // meet further bursts by chance.
+  void judge(Cause& cause, const Separator& separator, RetestPlanner& planner) {
+    // Every stray burst of errors has its route retested, and among so many a few meet further bursts by chance.
     const bool may_be_bursts = symptom_.noise == Noise::counts && is_stretch(cause.part.kind);
     const double needed_nats = may_be_bursts ? nats_of(situation_.confirm_sigmas, 1) : suspect_nats_;
     const bool repeats = weigh_retests(cause) >= needed_nats && cause.bad_retests > 0;
     const std::size_t tests = cause.bad_retests + cause.good_retests;
     const bool in_a_host = is_in_a_host(cause.part.kind);
     const double tolerance = tolerance_of(cause);
+    planner.set_length(length_to_show(cause.level.harm, tolerance));
     const bool is_close_call = situation_.is_live() && in_a_host && tests < retests_near_the_tolerance &&
                                is_within_noise(cause.level, tolerance);
     if (cause.level.harm < tolerance) {
@@ -248,6 +254,9 @@ class Localiser {
         }
         if ((lacks_rate || in_doubt) && situation_.is_live() && (symptom_.has_direction || slot == 0) &&
             planner.retests_at(end) < most_retests) {
+          planner.set_length(
+              lacks_rate ? RetestLength::brief
+                         : length_to_show(evidence_.state(end, direction_of(role)).steady_harm, least_harm_[end]));
           planner.test_end(end, role);
         }
       }
@@ -320,6 +329,7 @@ class Localiser {
       }
     }
     if (repeats < most_repeats_of_a_flow) {
+      planner.set_length(length_to_show(seen.harm, symptom_.links.one));
       planner.repeat(index);
     }
   }

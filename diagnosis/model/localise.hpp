@@ -24,11 +24,15 @@ struct Situation {
   bool is_live() const { return !rails.empty(); }
 };
 
+/// Gross harm shows in a flow as short as the survey's.
+enum class RetestLength : std::uint8_t { brief, full };
+
 /// A flow to run with no other traffic near it.
 struct Retest {
   Route route;
   std::uint32_t flow_label = 0;  // repeats an earlier flow's route; 0 draws a new one
   bool one_route = false;
+  RetestLength length = RetestLength::brief;
 };
 
 struct Localisation {

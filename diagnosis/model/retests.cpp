@@ -27,7 +27,7 @@ RetestPlanner::RetestPlanner(const Evidence& evidence, const Situation& situatio
 
 void RetestPlanner::add(EndIndex end, FlowRole role, EndIndex partner) {
   if (situation_.can_retest(graph_.link_of(end)) && situation_.can_retest(graph_.link_of(partner))) {
-    retests_.push_back({route_of(end, role, partner)});
+    retests_.push_back({.route = route_of(end, role, partner), .length = length_});
     booked_with_[graph_.link_of(end)].push_back(graph_.link_of(partner));
     booked_with_[graph_.link_of(partner)].push_back(graph_.link_of(end));
   }

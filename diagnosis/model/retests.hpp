@@ -18,6 +18,9 @@ class RetestPlanner {
   /// The same flow again, on the same route.
   void repeat(SampleIndex index);
 
+  /// Of the flows that are added from now on.
+  void set_length(RetestLength length) { length_ = length; }
+
   std::size_t retests_at(EndIndex end) const;
   std::vector<Retest> take() { return std::move(retests_); }
 
@@ -34,6 +37,7 @@ class RetestPlanner {
   const PartGraph& graph_;
   const Situation& situation_;
   const Separator& separator_;
+  RetestLength length_ = RetestLength::brief;
   std::vector<Retest> retests_;
   std::vector<std::vector<LinkIndex>> booked_with_;  // by link: its partners in `retests_`
 };

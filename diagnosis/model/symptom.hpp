@@ -85,6 +85,7 @@ struct Symptom {
   Tolerance gpus;
   double route_tolerance = 0;
   double least_events = 0;  // where the noise is counts
+  double usual_weight = 1;  // of one sample of the survey
   bool has_direction = true;
   bool spares_switches = false;  // no switch can cause it
   bool lies_in_gpus = false;     // the same routes work from host memory

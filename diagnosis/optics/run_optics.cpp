@@ -7,6 +7,7 @@
 #include "diagnosis/optics/optics.hpp"
 #include "diagnosis/optics/port_rules.hpp"
 #include "diagnosis/phrases.hpp"
+#include "support/shell_words.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -34,7 +35,8 @@ std::string optical_next_step(const RunRecord& record, LinkIndex link, const Sig
   const auto& far_end = record.links[link].switch_port;
   return fmt::format("{}{}{} Then check with `--per-link --link {}`.",
                      fault.severity == Severity::fault ? "Keep " + record.node_of(link).host + " out of jobs. " : "",
-                     fault.remedy, far_end ? " The far end is " + to_text(*far_end) + "." : "", record.link_id(link));
+                     fault.remedy, far_end ? " The far end is " + to_text(*far_end) + "." : "",
+                     shell_words({record.link_id(link)}));
 }
 
 void join_physical_case(const Inquiry& inquiry, LinkIndex link, const PortEvidence& found,

@@ -10,7 +10,7 @@ namespace fabric_probe {
 std::optional<std::string> Routers::other_address(std::string_view address, CableSubnet subnet) {
   constexpr std::string_view ipv4_prefix = "::ffff:";
   const bool is_ipv4 = address.find(':') == std::string_view::npos;
-  std::optional<Gid> bytes = parse_gid(std::string(is_ipv4 ? ipv4_prefix : "").append(address));
+  std::optional<Gid> bytes = parse_ip_address(address);
   if (!bytes || subnet == CableSubnet::unknown) {
     return std::nullopt;
   }

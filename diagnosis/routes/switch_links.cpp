@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "support/shell_words.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -36,7 +37,7 @@ std::string advice_for_cable(const Inquiry& inquiry, const FlowCause& found, con
   return fmt::format(
       "Disable the switch port {}, so that traffic takes the other cables. {}. Then enable it, and check "
       "with `--per-link{} --link {}`. No host is at fault, so drain none.",
-      name_cable_end(finding.ends.front()), check, is_traced ? "" : " --switch-counters", *finding.part);
+      name_cable_end(finding.ends.front()), check, is_traced ? "" : " --switch-counters", shell_words({*finding.part}));
 }
 
 std::string why_cables_are_untested(const Inquiry& inquiry) {

@@ -184,9 +184,8 @@ class WiringBuilder {
     if (answers[at].answered()) {
       hop.was_answered = true;
       hop.ways = ways_answering(route, at);
-      if (hop.from != no_router &&
-          answers[at]
-              .port_name.empty()) {  // A parallel cable that no trace has shown may hide behind the same address.
+      // A parallel cable that no trace has shown may hide behind the same address.
+      if (hop.from != no_router && answers[at].port_name.empty()) {
         std::ranges::copy(never_answered(ways_between(hop.from, hop.to)), std::back_inserter(hop.ways));
       }
       hop.port_name = hop.ways.empty() ? std::string_view(answers[at].port_name) : "";

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "diagnosis/symptoms/symptoms.hpp"
+#include "support/statistics.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -84,6 +85,8 @@ Symptom loss_symptom(const Inquiry& inquiry) {
                   .route_tolerance = least,
                   .least_events = inquiry.limits.loss_events};
   const bool reorders = reorders_packets(inquiry.record);
+  constexpr std::size_t enough_weights = 4096;
+  std::vector<double> weights;
   for (FlowIndex index = 0; index < inquiry.record.flows.size(); ++index) {
     const FlowSample& flow = inquiry.flow(index);
     const bool is_too_large_for_the_route = flow.failure && flow.failure->largest_working_bytes;
@@ -99,8 +102,12 @@ Symptom loss_symptom(const Inquiry& inquiry) {
       sample->harm = static_cast<float>(errors) / sample->weight;
       sample->at_receiver = damaged > 0 && damaged * 2 >= errors;  // damage does not cross a switch
       symptom.samples.push_back(*sample);
+      if (weights.size() < enough_weights && flow.plan.duration >= inquiry.surveyed_for) {
+        weights.push_back(sample->weight);
+      }
     }
   }
+  symptom.usual_weight = weights.empty() ? 1 : median(std::move(weights));
   return symptom;
 }
 

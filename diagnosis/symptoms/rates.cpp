@@ -127,7 +127,7 @@ class RateMeter {
       const FlowSample& flow = inquiry_.flow(index);
       const bool fills_cables =
           inquiry_.layout.is_cable_gpu(flow.plan.sender) && inquiry_.layout.is_cable_gpu(flow.plan.receiver);
-      if (auto sample = has_rate(flow) && is_comparable(flow) && !is_slowed[index] &&
+      if (auto sample = has_rate(flow) && inquiry_.compares_with_survey(flow) && !is_slowed[index] &&
                                 fills_cables == (flows_ == RateFlows::cable_gpus)
                             ? inquiry_.sample_of(index)
                             : std::nullopt) {

@@ -1,5 +1,7 @@
 #include "probes/sim/ladder.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "probes/sim/routes.hpp"
@@ -10,13 +12,20 @@ namespace {
 
 constexpr double hopeless_loss = 0.5;  // some packet then soon fails seven times in a row
 
-Breakdown unanswered(FlowStage stage, Seconds active = {}) {
+Breakdown unanswered(const Flow& flow, FlowStage stage, Seconds active = {}) {
+  if (stage < FlowStage::latency && flow.patience && *flow.patience < retry_exhaustion) {
+    return {{.stage = stage,
+             .cause = FailureCause::no_answer,
+             .detail = fmt::format("no write completed for {:.1f} s", flow.patience->count())},
+            {},
+            *flow.patience};
+  }
   return {{.stage = stage,
            .cause = FailureCause::no_answer,
            .completion_status = retry_exceeded_status,
            .detail = "transport retry counter exceeded"},
           active,
-          (stage == FlowStage::bandwidth ? lead_in : Seconds{0}) + active + retry_exhaustion};
+          (stage == FlowStage::bandwidth ? flow.lead_in() : Seconds{0}) + active + retry_exhaustion};
 }
 
 bool partitions_match(std::uint16_t first, std::uint16_t second) {
@@ -52,7 +61,7 @@ std::optional<Breakdown> refused_gpu_access(const Fabric& fabric, const Flow& fl
 
 /// When a port goes down or the receiver's QPs vanish.
 std::optional<Seconds> first_cut(const Fabric& fabric, const Flow& flow, Seconds start) {
-  const Seconds end = start + lead_in + flow.duration;
+  const Seconds end = start + flow.lead_in() + flow.duration;
   const Host& peer = fabric.host(fabric.node_of(flow.receiver.port));
   std::optional<Seconds> first;
   for (const auto cut :
@@ -75,8 +84,8 @@ bool neighbours_resolve(const Fabric& fabric, PortId first, PortId second) {
 
 std::optional<Breakdown> breakdown_of(const Fabric& fabric, const Flow& flow, Seconds start) {
   const auto cut = first_cut(fabric, flow, start);
-  if ((cut && *cut < start + lead_in) || (!flow.loops_back() && !reaches(fabric, flow))) {
-    return unanswered(FlowStage::tiny_write);
+  if ((cut && *cut < start + flow.lead_in()) || (!flow.loops_back() && !reaches(fabric, flow))) {
+    return unanswered(flow, FlowStage::tiny_write);
   }
   if (auto refusal = refused_gpu_access(fabric, flow)) {
     return refusal;
@@ -84,19 +93,18 @@ std::optional<Breakdown> breakdown_of(const Fabric& fabric, const Flow& flow, Se
   const auto largest = static_cast<std::uint32_t>(std::min(fabric.port(flow.sender.port).largest_packet_bytes,
                                                            fabric.port(flow.receiver.port).largest_packet_bytes));
   if (largest < mtu_bytes && !flow.loops_back()) {
-    Breakdown breakdown = unanswered(FlowStage::full_write);
+    Breakdown breakdown = unanswered(flow, FlowStage::full_write);
     breakdown.failure.largest_working_bytes = largest;
-    breakdown.took *= 3;  // the search for that size meets more failures
     return breakdown;
   }
   // A frozen node's adapter still takes writes, but nobody answers the latency test.
   if (const auto frozen = fabric.host(fabric.node_of(flow.receiver.port)).silent_from;
-      frozen && *frozen < start + lead_in) {
+      frozen && *frozen < start + flow.lead_in()) {
     return Breakdown{{.stage = FlowStage::latency, .cause = FailureCause::no_answer, .detail = "no reply in time"},
                      {},
                      measure_overrun_limit / 2};
   }
-  return cut ? std::optional{unanswered(FlowStage::bandwidth, *cut - start - lead_in)} : std::nullopt;
+  return cut ? std::optional{unanswered(flow, FlowStage::bandwidth, *cut - start - flow.lead_in())} : std::nullopt;
 }
 
 }  // namespace fabric_probe::sim

@@ -6,8 +6,6 @@
 
 namespace fabric_probe::sim {
 
-/// The small writes, latency test and warm-up before the timed window.
-inline constexpr Seconds lead_in{0.08};
 /// Seven time-outs of 134 ms, as the engine sets them.
 inline constexpr Seconds retry_exhaustion{0.94};
 inline constexpr int retry_exceeded_status = 12;

@@ -256,12 +256,13 @@ std::vector<PreparedEnd> SimulatedNode::prepare(const PrepareRequest& request) {
     end.flow.duration = wanted.duration;
     end.flow.label = wanted.flow_label;
     end.flow.one_route = wanted.one_route;
+    end.flow.patience = wanted.patience;
     if (wanted.message_bytes) {
       end.flow.message_bytes = wanted.message_bytes;
     }
     prepared.push_back(open(wanted, end));
   }
-  took_ = prepare_time;
+  took_ += prepare_time;
   return prepared;
 }
 
@@ -333,7 +334,6 @@ MeasuredEnd SimulatedNode::run(End& end) {
 }
 
 std::vector<MeasuredEnd> SimulatedNode::measure(const MeasureRequest& request) {
-  took_ = Seconds{0};
   std::vector<MeasuredEnd> measured(ends_.size());
   for (std::size_t index = 0; index < ends_.size(); ++index) {
     if (request.go.at(index) && ends_[index].connected) {
@@ -367,7 +367,7 @@ std::vector<FinishedEnd> SimulatedNode::finish(const FinishRequest& request) {
     }
   }
   ends_.clear();
-  took_ = finish_time;
+  took_ += finish_time;
   return finished;
 }
 

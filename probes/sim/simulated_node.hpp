@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "probes/node.hpp"
@@ -37,8 +38,8 @@ class SimulatedNode final : public Node {
 
   /// Before `measure`: adds the flows that this node sends.
   void offer(const MeasureRequest& request, Traffic& traffic) const;
-  /// How long its last step took.
-  Seconds took() const { return took_; }
+  /// How long its steps have taken since the last call.
+  Seconds take_time() { return std::exchange(took_, Seconds{0}); }
   /// Whether it has stopped answering by the time that much more has passed.
   bool silent_after(Seconds wait) const;
 

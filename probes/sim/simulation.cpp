@@ -15,6 +15,11 @@ namespace fabric_probe {
 namespace sim {
 namespace {
 
+// What the first rank costs, as `./dev bench control_plane` measures it; see docs/performance.md.
+constexpr Seconds trip_time{0.005};
+constexpr Micros coordinator_time_per_call{10};
+constexpr Micros diagnosis_time_per_flow{3};
+
 void start_round(Fabric& fabric, Clock& clock, Traffic& traffic) {
   clock.first_flow = clock.first_flow.value_or(clock.now);
   fabric.advance_to(clock.since_first_flow());
@@ -34,6 +39,7 @@ class SimulatedCluster final : public Cluster {
 
   const std::vector<std::string>& hosts() const override { return hosts_; }
   Seconds now() const override { return clock_.now; }
+  void note_diagnosis(std::size_t flows) override { clock_.now += diagnosis_time_per_flow * flows; }
   SwitchCollector* own_switches() override { return &switches_; }
 
   std::vector<std::optional<Reply>> exchange(std::vector<Call> calls, Seconds timeout) override {
@@ -43,15 +49,17 @@ class SimulatedCluster final : public Cluster {
     Seconds longest{0};
     for (std::size_t index = 0; index < calls.size(); ++index) {
       SimulatedNode& node = nodes_.at(calls[index].node);
+      Seconds took = timeout;
       if (!node.silent_after(Seconds{0})) {
         Reply reply = serve(node, calls[index].request);
-        if (node.took() <= timeout && !node.silent_after(node.took())) {
+        if (const Seconds work = node.take_time(); work <= timeout && !node.silent_after(work)) {
           replies[index] = std::move(reply);
+          took = work;
         }
       }
-      longest = std::max(longest, replies[index] ? node.took() : timeout);
+      longest = std::max(longest, took);
     }
-    clock_.now += longest;
+    clock_.now += std::min(timeout, longest + trip_time + coordinator_time_per_call * calls.size());
     return replies;
   }
 
@@ -93,14 +101,15 @@ class LoneNode final : public Node {
   std::vector<MeasuredEnd> measure(const MeasureRequest& request) override {
     start_round(fabric_, clock_, traffic_);
     node_.offer(request, traffic_);
+    node_.take_time();  // of the steps before, which its clock does not count
     auto measured = alive().measure(request);
-    clock_.now += node_.took();
+    clock_.now += node_.take_time();
     return measured;
   }
 
   std::vector<Trace> trace(const TraceRequest& request) override {
     auto traces = alive().trace(request);
-    clock_.now += node_.took();
+    clock_.now += node_.take_time();
     return traces;
   }
 

@@ -221,7 +221,8 @@ Gbps Traffic::uplink_rate(const Flow& flow, Gbps alone, bool as_they_are) const 
 }
 
 Outcome Traffic::outcome(const Flow& flow) const {
-  Outcome outcome{.active = flow.duration, .took = lead_in + flow.duration, .latency = latency_of(fabric_, flow)};
+  Outcome outcome{
+      .active = flow.duration, .took = flow.lead_in() + flow.duration, .latency = latency_of(fabric_, flow)};
   if (auto breakdown = breakdown_of(fabric_, flow, start_)) {
     outcome.failure = std::move(breakdown->failure);
     outcome.active = breakdown->active;
@@ -279,7 +280,8 @@ FlowMeasurement measurement_of(const Scenario& scenario, const Flow& flow, const
     return measured;
   }
   Dice dice(scenario.seed, Draw::noise, flow.id, flow.sender.port, flow.receiver.port);
-  const double averaged = scenario.untidy.noise_shrinks ? std::sqrt(usual_duration / flow.duration) : 1;
+  const double averaged = std::sqrt(
+      usual_duration / (scenario.untidy.noise_shrinks ? flow.duration : std::min(flow.duration, usual_duration)));
   double share = disturbed_share * std::max(0.01, 1 + scenario.noise * averaged * dice.gaussian());
   if (scenario.heavy_tail && dice.uniform() < heavy_tail_chance) {
     share *= 1 - heavy_tail_depth * dice.uniform();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -28,8 +29,13 @@ struct Flow {
   int queue_pairs = 1;
   std::uint32_t label = 0;
   bool one_route = false;
+  std::optional<Seconds> patience;  // for the first writes
 
   bool loops_back() const { return sender.port == receiver.port; }
+  /// The small writes, latency test and warm-up before the timed window, as the engine scales them.
+  Seconds lead_in() const {
+    return Seconds{0.005} + std::min(duration / 10, Seconds{0.5}) + std::min(duration / 20, Seconds{0.1});
+  }
 };
 
 /// What a flow does, before measurement noise.

@@ -17,7 +17,9 @@ struct FlowTask {
   std::optional<std::uint32_t> message_bytes;
   std::optional<std::uint32_t> depth;
   bool tests_latency;
+  Seconds first_write_patience;
   WaitRules rules;
+  Seconds ping_spin;              // replaces the rules' own while a ping is awaited
   std::atomic<bool>& under_load;  // true while the bandwidth test runs
 };
 

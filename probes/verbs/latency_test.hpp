@@ -22,7 +22,7 @@ class Pinger {
 
  private:
   SignalLine& line_;
-  const WaitRules& rules_;
+  WaitRules rules_;
   std::uint16_t number_ = 0;
 };
 

@@ -16,7 +16,7 @@ constexpr std::uint32_t hardware_send_queue_depth = 256;
 constexpr std::uint32_t software_send_queue_depth = 64;
 constexpr std::uint32_t ladder_send_queue_depth = 8;
 /// Far longer than the gap between completions on a healthy adapter, so that no healthy flow ever sleeps.
-constexpr Seconds hardware_spin{0.002};
+constexpr Seconds longest_spin{0.002};
 /// Left of the overrun limit for threads to start and end, and for the reply.
 constexpr Seconds measure_reply_margin{0.3};
 
@@ -129,16 +129,21 @@ MeasuredEnd LiveEnd::measure(FlowClock::time_point started, std::span<const Port
     return {};
   }
   const ProbeSettings& settings = node_.settings();
+  const bool has_own_cpu = node_.has_own_cpu(end_.port, busy_ports);
+  // A software device moves data on the CPU that we would be spinning on, but has none to move during a ping.
+  const bool may_spin = has_own_cpu && !node_.inventory().ports[end_.port].software;
   const WaitRules rules{.deadline = after(started, end_.duration + measure_overrun_limit - measure_reply_margin),
                         .interrupted = &interrupted,
-                        .spin = node_.may_spin(end_.port, busy_ports) ? hardware_spin : Seconds{0}};
+                        .spin = may_spin ? longest_spin : Seconds{0}};
   const FlowTask task{.connection = *connection_,
                       .signals = *signals_,
                       .duration = end_.duration,
                       .message_bytes = end_.message_bytes ? end_.message_bytes : settings.message_bytes,
                       .depth = settings.queue_depth,
                       .tests_latency = end_.kind == FlowKind::write,
+                      .first_write_patience = end_.patience.value_or(silence_limit),
                       .rules = rules,
+                      .ping_spin = has_own_cpu ? longest_spin : Seconds{0},
                       .under_load = under_load_};
   MeasuredEnd result = end_.role == FlowRole::sender ? run_sender(task) : run_receiver(task);
   traffic_ended_ = FlowClock::now();

@@ -96,13 +96,12 @@ bool NodeResources::open_port(PortIndex index) {
   }
 }
 
-bool NodeResources::may_spin(PortIndex port, std::span<const PortIndex> busy_ports) const {
+bool NodeResources::has_own_cpu(PortIndex port, std::span<const PortIndex> busy_ports) const {
   std::vector<cpu_set_t> threads;
   for (const PortIndex busy : busy_ports) {
     threads.push_back(ports_.at(busy).cpus);
   }
-  // A software device does its work on the CPU that we would be spinning on.
-  return !inventory_.ports.at(port).software && !short_of_cpus(ports_[port].cpus, threads);
+  return !short_of_cpus(ports_[port].cpus, threads);
 }
 
 void NodeResources::warn_if_short_of_cpus() {
@@ -113,7 +112,7 @@ void NodeResources::warn_if_short_of_cpus() {
       usable.push_back(index);
     }
   }
-  if (!std::ranges::all_of(usable, [&](PortIndex port) { return may_spin(port, usable); })) {
+  if (!std::ranges::all_of(usable, [&](PortIndex port) { return has_own_cpu(port, usable); })) {
     inventory_.warnings.push_back(
         fmt::format("the job has fewer CPUs here than its {} ports need, so latency includes waking a thread; give "
                     "it one CPU for each port",

@@ -40,8 +40,8 @@ class NodeResources {
   /// The entry that the job would use now; absent where the port has none.
   std::optional<int> current_gid_index(PortIndex port);
 
-  /// Whether the thread of an end on `port` may poll without sleeping, while these ports have one end each.
-  bool may_spin(PortIndex port, std::span<const PortIndex> busy_ports) const;
+  /// Whether the thread of an end on `port` has a CPU to itself, while these ports have one end each.
+  bool has_own_cpu(PortIndex port, std::span<const PortIndex> busy_ports) const;
 
   /// How much of its buffer a flow uses, if the locked-memory limit allows.
   std::size_t payload_bytes(PortIndex port, std::optional<std::uint32_t> message_bytes) const;

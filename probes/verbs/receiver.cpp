@@ -8,7 +8,7 @@ constexpr Seconds known_sender_patience = silence_limit + Seconds{0.5};
 
 /// Returns when the sender says that it is done.
 void follow_sender(const FlowTask& task, FlowStage& stage) {
-  Seconds patience = silence_limit;
+  Seconds patience = task.first_write_patience;
   while (const auto signal = task.signals.await(patience, task.rules)) {
     patience = known_sender_patience;
     if (signal->kind == SignalKind::done) {

@@ -22,7 +22,7 @@ class FlowSender {
         connection_(task.connection),
         queue_pairs_(connection_.data_queue_pairs()),
         pump_(queue_pairs_, connection_.payload(), connection_.mtu_bytes()),
-        pinger_(task.signals, task.rules) {}
+        pinger_(task.signals, {task.rules.deadline, task.rules.interrupted, task.ping_spin}) {}
 
   MeasuredEnd run() {
     const auto started = FlowClock::now();
@@ -138,12 +138,13 @@ class FlowSender {
   }
 
   void await_posted() {
+    const Seconds patience = stage_ < FlowStage::latency ? task_.first_write_patience : silence_limit;
     while (unanswered_ > 0) {
       const auto waiting_since = FlowClock::now();
-      const auto completions = connection_.data_completions().await(silence_limit, task_.rules);
+      const auto completions = connection_.data_completions().await(patience, task_.rules);
       if (completions.empty()) {
         const Seconds silence = FlowClock::now() - waiting_since;
-        throw FlowError(silence >= silence_limit ? FailureCause::no_answer : FailureCause::other,
+        throw FlowError(silence >= patience ? FailureCause::no_answer : FailureCause::other,
                         fmt::format("no write completed for {:.1f} s", silence.count()));
       }
       for (const ibv_wc& completion : completions) {

@@ -397,6 +397,7 @@ void describe(auto& field, Of<ProbeSettings>) {
   field("profile", &ProbeSettings::profile);
   field("deadline_s", &ProbeSettings::deadline);
   field("flow_duration_s", &ProbeSettings::flow_duration);
+  field("fixed_duration", &ProbeSettings::fixed_duration);
   field("message_bytes", &ProbeSettings::message_bytes);
   field("queue_pairs", &ProbeSettings::queue_pairs);
   field("queue_depth", &ProbeSettings::queue_depth);

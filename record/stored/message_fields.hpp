@@ -21,6 +21,7 @@ void describe(auto& field, Of<FlowEnd>) {
   field("kind", &FlowEnd::kind);
   field("bond_member", &FlowEnd::bond_member);
   field("payload_id", &FlowEnd::payload_id);
+  field("patience_s", &FlowEnd::patience);
 }
 
 void describe(auto& field, Of<EceOptions>) {
@@ -89,6 +90,16 @@ void describe(auto& field, Of<FinishedEnd>) {
   field("counter_changes", &FinishedEnd::counter_changes);
   field("failure", &FinishedEnd::failure);
   field("detail", &FinishedEnd::detail);
+}
+
+void describe(auto& field, Of<ChangeoverRequest>) {
+  field("finish", &ChangeoverRequest::finish);
+  field("prepare", &ChangeoverRequest::prepare);
+}
+
+void describe(auto& field, Of<Changeover>) {
+  field("finished", &Changeover::finished);
+  field("prepared", &Changeover::prepared);
 }
 
 void describe(auto& field, Of<RouteQuery>) {

@@ -9,8 +9,8 @@
 #include "record/flow_failure.hpp"
 #include "reports/columns.hpp"
 #include "reports/headline.hpp"
-#include "reports/shell_words.hpp"
 #include "reports/ticket/sheet.hpp"
+#include "support/shell_words.hpp"
 #include "support/text.hpp"
 
 // What the link is, what it did, and what was found.

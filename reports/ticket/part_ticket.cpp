@@ -6,9 +6,9 @@
 
 #include "record/part_lookup.hpp"
 #include "reports/headline.hpp"
-#include "reports/shell_words.hpp"
 #include "reports/ticket/part_sheets.hpp"
 #include "reports/ticket/switch_readings.hpp"
+#include "support/shell_words.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {

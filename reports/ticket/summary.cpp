@@ -4,8 +4,8 @@
 
 #include "record/ceiling.hpp"
 #include "reports/columns.hpp"
-#include "reports/shell_words.hpp"
 #include "reports/ticket/sheet.hpp"
+#include "support/shell_words.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {

@@ -18,9 +18,11 @@ enum class LetterKind {
   reply,    // an encoded Reply, with its request's serial
   ping,     // answered by a pong with the same serial, even while a request is stuck
   pong,
-  stop,           // upwards: this rank got a signal. Downwards: end the running flows
-  leave,          // the report is out; the serial is the exit code
-  leave_together  // the same, and every rank is there to finalise MPI
+  stop,            // upwards: this rank got a signal. Downwards: end the running flows
+  leave,           // the report is out; the serial is the exit code
+  leave_together,  // the same, and every rank is there to finalise MPI
+  request_bundle,  // to a relay: its own request, then those of its group
+  reply_bundle     // from a relay: some or all of their replies
 };
 
 struct Letter {

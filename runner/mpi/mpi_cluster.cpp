@@ -1,7 +1,9 @@
 #include "runner/mpi/mpi_cluster.hpp"
 
+#include <cmath>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include "runner/mpi/node_service.hpp"
 #include "support/input.hpp"
@@ -9,9 +11,14 @@
 namespace fabric_probe {
 namespace {
 
-Reply reply_in(const Letter& letter) {
+/// With fewer nodes, a relay's delay costs more than the messages that it saves.
+constexpr std::size_t fewest_relayed_calls = 32;
+/// After this, whoever has not answered is asked directly, since its relay may be lost. Every step allows that much.
+constexpr Seconds relay_patience{1.5};
+
+Reply reply_in(std::string_view body) {
   try {
-    return decode_reply(letter.body);
+    return decode_reply(body);
   } catch (const InputError& error) {
     return NodeError{std::string("it may run another build of fabric-probe: ") + error.what()};
   }
@@ -31,14 +38,18 @@ std::vector<std::optional<Reply>> MpiCluster::exchange(std::vector<Call> calls, 
   const Stopwatch waited;
   const std::uint64_t serial = ++serial_;
   std::unordered_map<NodeIndex, std::size_t> awaited;
+  std::vector<Parcel> relayed;
   for (std::size_t at = 0; at < calls.size() && !stop_; ++at) {
     awaited[calls[at].node] = at;
     if (calls[at].node == 0) {
       own_worker_.submit(serial, std::move(calls[at].request));
-    } else {
+    } else if (calls.size() < fewest_relayed_calls) {
       mailbox_.send({roster_.leaders[calls[at].node], LetterKind::request, serial, encode(calls[at].request)});
+    } else {
+      relayed.push_back({roster_.leaders[calls[at].node], encode(calls[at].request)});
     }
   }
+  send_bundles(relayed);
   PollingPace pace;
   const auto accept = [&](NodeIndex node, Reply reply) {
     if (const auto call = awaited.extract(node)) {
@@ -59,7 +70,20 @@ std::vector<std::optional<Reply>> MpiCluster::exchange(std::vector<Call> calls, 
     while (const auto arrival = next_letter()) {
       const auto& [node, letter] = *arrival;
       if (letter.kind == LetterKind::reply && letter.serial == serial) {
-        accept(node, reply_in(letter));
+        accept(node, reply_in(letter.body));
+      } else if (letter.kind == LetterKind::reply_bundle && letter.serial == serial) {
+        for (const Parcel& reply : unpack_bundle(letter.body)) {
+          if (const auto member = node_of_leader_.find(reply.rank); member != node_of_leader_.end()) {
+            accept(member->second, reply_in(reply.body));
+          }
+        }
+      }
+    }
+    if (!relayed.empty() && waited.elapsed() >= std::min(relay_patience, timeout / 2)) {
+      for (Parcel& request : std::exchange(relayed, {})) {
+        if (awaited.contains(node_of_leader_.at(request.rank))) {
+          mailbox_.send({request.rank, LetterKind::request, serial, std::move(request.body)});
+        }
       }
     }
     if (since_ping_.elapsed() >= heartbeat_interval) {
@@ -67,6 +91,16 @@ std::vector<std::optional<Reply>> MpiCluster::exchange(std::vector<Call> calls, 
     }
   }
   return replies;
+}
+
+/// A message costs the first rank and a relay about the same, so there are as many groups as nodes in each.
+void MpiCluster::send_bundles(std::span<const Parcel> requests) {
+  const auto group_size = static_cast<std::size_t>(std::ceil(std::sqrt(requests.size())));
+  while (!requests.empty()) {
+    const auto group = requests.first(std::min(group_size, requests.size()));
+    mailbox_.send({group.front().rank, LetterKind::request_bundle, serial_, pack_bundle(group)});
+    requests = requests.subspan(group.size());
+  }
 }
 
 std::vector<NodeIndex> MpiCluster::call_roll(Seconds timeout) {

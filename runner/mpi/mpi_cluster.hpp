@@ -8,6 +8,7 @@
 #include "probes/cluster.hpp"
 #include "runner/mpi/farewell.hpp"
 #include "runner/mpi/node_worker.hpp"
+#include "runner/mpi/relay.hpp"
 #include "runner/mpi/roster.hpp"
 
 namespace fabric_probe {
@@ -29,6 +30,7 @@ class MpiCluster final : public Cluster {
   void dismiss(std::span<const Rank> surplus, Farewell farewell);
 
  private:
+  void send_bundles(std::span<const Parcel> requests);
   void ping_all();
   /// The next letter from a node's leader, and which node that is.
   std::optional<std::pair<NodeIndex, Letter>> next_letter();

@@ -67,8 +67,11 @@ constexpr auto setting_table = std::to_array<Setting>({
      [](Configuration& to, const GivenValue& value) { to.probe.profile = value.choice<Profile>(); }},
     {"deadline", "SECONDS", "limit for the whole run ({deadline})",
      [](Configuration& to, const GivenValue& value) { to.probe.deadline = Seconds(value.number(1, week_s)); }},
-    {"duration", "SECONDS", "length of one flow ({duration})",
-     [](Configuration& to, const GivenValue& value) { to.probe.flow_duration = Seconds(value.number(0.01, 3600)); }},
+    {"duration", "SECONDS", "length of one flow ({duration}); unless it is given, prejob screens with shorter ones",
+     [](Configuration& to, const GivenValue& value) {
+       to.probe.flow_duration = Seconds(value.number(0.01, 3600));
+       to.probe.fixed_duration = true;
+     }},
     {"size", "BYTES", "message size, such as 4096, 64K or 1M (default: scaled to the rate seen)",
      [](Configuration& to, const GivenValue& value) {
        to.probe.message_bytes = static_cast<std::uint32_t>(value.bytes(1, largest_message_bytes));

@@ -35,6 +35,7 @@ class SimulatedJob final : public Cluster {
     return inner_.exchange(std::move(calls), timeout);
   }
   Seconds now() const override { return inner_.now(); }
+  void note_diagnosis(std::size_t flows) override { inner_.note_diagnosis(flows); }
   SwitchCollector* own_switches() override { return inner_.own_switches(); }
   bool interrupted() const override { return stop_; }
 

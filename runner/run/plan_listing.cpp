@@ -8,6 +8,7 @@
 #include <ostream>
 #include <set>
 
+#include "runner/schedule/schedule.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -39,12 +40,7 @@ Seconds longest_flow_of(const Round& round) {
 
 /// Of a healthy run: retests come on top.
 Seconds estimated_time_of(const ProbePlan& plan) {
-  constexpr Seconds around_each_flow{0.25};  // connecting, the ladder, latency, warm-up and drain
-  Seconds total{0};
-  for (const Round& round : plan.rounds) {
-    total += longest_flow_of(round) + around_each_flow;
-  }
-  return std::min(total, plan.record.header.settings.deadline);
+  return std::min(expected_time(plan.rounds), plan.record.header.settings.deadline);
 }
 
 std::map<int, std::vector<std::string>> link_ids_by_rail(const RunRecord& record) {

@@ -43,7 +43,6 @@ bool fits_beside(const LimitLoads& taken, const LimitLoads& wanted) {
 using Neighbourhood = std::pair<int, std::uint32_t>;
 
 Neighbourhood neighbourhood_of(const RunRecord& record, const Layout& layout, LinkIndex link) {
-  constexpr std::uint32_t usual_leaf_size = 16;
   return layout.leaf[link] ? Neighbourhood{-1, *layout.leaf[link]}
                            : Neighbourhood{record.links[link].rail, layout.position[link] / usual_leaf_size};
 }

@@ -28,6 +28,7 @@ constexpr int crossings_of_an_asked_cable = 3;
 RoutePlanner::RoutePlanner(const RunRecord& record, const Layout& layout)
     : record_(record),
       layout_(layout),
+      flow_duration_(survey_duration(record)),
       works_(record.links.size()),
       needs_traces_(record.links.size(), true),
       first_route_flow_(record.flows.size()) {
@@ -189,7 +190,7 @@ Round RoutePlanner::next_round() {
     }
     round.push_back({.sender = {route.sender},
                      .receiver = {route.receiver},
-                     .duration = record_.header.settings.flow_duration,
+                     .duration = flow_duration_,
                      .flow_label = route.flow_label,
                      .one_route = true});
   }

@@ -50,6 +50,7 @@ class RoutePlanner {
 
   const RunRecord& record_;
   const Layout& layout_;
+  Seconds flow_duration_;
   std::vector<bool> works_;         // by link: a flow of the survey reached its rate test
   std::vector<bool> needs_traces_;  // by link
   std::size_t batches_ = 0;

@@ -8,6 +8,7 @@
 #include "runner/schedule/packing.hpp"
 #include "runner/schedule/pairings.hpp"
 #include "runner/schedule/special_rounds.hpp"
+#include "runner/schedule/sweep_turns.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -20,8 +21,8 @@ using PairingsOf = std::function<std::vector<Pairing>(std::uint32_t count, std::
 
 class Scheduler {
  public:
-  Scheduler(const RunRecord& record, const Layout& layout)
-      : record_(record), layout_(layout), settings_(record.header.settings) {}
+  Scheduler(const RunRecord& record, const Layout& layout, Seconds flow_duration)
+      : record_(record), layout_(layout), settings_(record.header.settings), flow_duration_(flow_duration) {}
 
   Schedule make() {
     add_both_ways(survey_rounds(FlowPurpose::survey));
@@ -35,7 +36,7 @@ class Scheduler {
       add_duplex();
       add_size_sweep();
       add_incast();
-      add_all_pairs();
+      add_pairs();
     } else if (settings_.profile == Profile::soak) {
       settings_.only_links.empty() ? add_burn_in() : add_soak();
     }
@@ -44,16 +45,7 @@ class Scheduler {
   }
 
  private:
-  FlowPlan model_flow(FlowPurpose purpose) const { return {.purpose = purpose, .duration = settings_.flow_duration}; }
-
-  /// The ladder, the latency test and the control steps add to each flow's own time.
-  static Seconds expected_time(std::span<const Round> rounds) {
-    Seconds total{0};
-    for (const Round& round : rounds) {
-      total += round.front().duration * 1.25 + Seconds{0.1};
-    }
-    return total;
-  }
+  FlowPlan model_flow(FlowPurpose purpose) const { return {.purpose = purpose, .duration = flow_duration_}; }
 
   static double count_flows(std::span<const Round> rounds) {
     double flows = 0;
@@ -273,21 +265,18 @@ class Scheduler {
   }
 
   /// The default seed counts days, so each night starts where the one before stopped.
-  void add_all_pairs() {
-    const auto add_turn = [&](std::uint64_t first, std::uint64_t taken) {
+  void add_pairs() {
+    const auto add_turn = [&](std::uint64_t turn, std::uint64_t taken) {
       const auto pairing = [&](std::uint32_t count, std::size_t /*rail*/) {
-        return taken < all_pairs_turns(count) ? std::vector<Pairing>{all_pairs_pairing(count, first + taken)}
+        return taken < all_pairs_turns(count) ? std::vector<Pairing>{all_pairs_pairing(count, turn)}
                                               : std::vector<Pairing>{};
       };
       add_both_ways(filling_cables(one_way_rounds(pairing, model_flow(FlowPurpose::survey))));
     };
-    std::uint64_t turns = 0;
-    for (const auto& rail : layout_.rails) {
-      turns = std::max<std::uint64_t>(turns, all_pairs_turns(static_cast<std::uint32_t>(rail.size())));
-    }
-    turns = std::min(turns, repeats_that_fit([&] { add_turn(0, 0); }));
-    for (std::uint64_t taken = 0; taken < turns; ++taken) {
-      add_turn(settings_.seed * turns, taken);
+    std::uint64_t taken = 0;
+    for (const std::uint64_t turn :
+         turns_to_sweep(layout_, settings_.seed, repeats_that_fit([&] { add_turn(0, 0); }))) {
+      add_turn(turn, taken++);
     }
   }
 
@@ -321,16 +310,25 @@ class Scheduler {
   const RunRecord& record_;
   const Layout& layout_;
   const ProbeSettings& settings_;
+  Seconds flow_duration_;
   std::vector<bool> surveyed_from_gpu_ = std::vector<bool>(record_.links.size());  // by link
   std::vector<Round> rounds_;
-  std::uint64_t rounds_made_ = 0;
+  std::uint64_t rounds_made_ = record_.flows.size();  // so that a survey that begins again draws new routes
   Seconds spent_{0};
 };
 
 }  // namespace
 
-Schedule make_schedule(const RunRecord& record, const Layout& layout) {
-  return Scheduler(record, layout).make();
+Schedule make_schedule(const RunRecord& record, const Layout& layout, Seconds survey_flow_duration) {
+  return Scheduler(record, layout, survey_flow_duration).make();
+}
+
+Seconds expected_time(std::span<const Round> rounds) {
+  Seconds total{0};
+  for (const Round& round : rounds) {
+    total += round.front().duration * 1.25 + Seconds{0.1};
+  }
+  return total;
 }
 
 Seconds optional_rounds_budget(const ProbeSettings& settings) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "diagnosis/layout.hpp"
@@ -15,7 +16,10 @@ struct Schedule {
   std::vector<Round> optional;
 };
 
-Schedule make_schedule(const RunRecord& record, const Layout& layout);
+Schedule make_schedule(const RunRecord& record, const Layout& layout, Seconds survey_flow_duration);
+
+/// With the ladder, the latency test and the control steps, which add to each flow's own time.
+Seconds expected_time(std::span<const Round> rounds);
 
 /// The part of the deadline that optional rounds may use; the rest is kept for retests.
 Seconds optional_rounds_budget(const ProbeSettings& settings);

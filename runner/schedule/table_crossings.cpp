@@ -104,14 +104,14 @@ class CrossingPlanner {
       const auto [sender, receiver] = pairs_[index];
       if (!busy.contains(sender) && !busy.contains(receiver) && cross(index)) {
         busy.insert({sender, receiver});
-        flows.push_back(
-            {.sender = {sender}, .receiver = {receiver}, .duration = record_.header.settings.flow_duration});
+        flows.push_back({.sender = {sender}, .receiver = {receiver}, .duration = flow_duration_});
       }
     }
     return flows;
   }
 
   const RunRecord& record_;
+  Seconds flow_duration_ = survey_duration(record_);
   std::unordered_map<std::uint64_t, std::uint64_t> leaf_of_adapter_;
   std::map<SwitchExitPort, std::uint64_t> next_switch_;
   std::map<int, std::map<std::uint64_t, std::set<LinkIndex>>> leaves_by_rail_;

@@ -20,6 +20,7 @@ add_test(NAME accuracy COMMAND bench_accuracy --seeds dev --count 12 --link-runs
          --section inferred read-back between capacity five many healthy least-harm)
 set_tests_properties(accuracy PROPERTIES TIMEOUT 600)
 
+fp_add_benchmark(verdict_time LIBRARIES fp_simulated_run)
 fp_add_benchmark(scale LIBRARIES fp_simulated_run benchmark::benchmark_main)
 fp_add_benchmark(scale_run LIBRARIES fp_test_common nlohmann_json::nlohmann_json)
 target_compile_definitions(bench_scale_run PRIVATE FABRIC_PROBE_PROGRAM="$<TARGET_FILE:fabric-probe>")

@@ -28,7 +28,7 @@ void schedule(benchmark::State& state) {
   Simulation simulation(scenario_with_two_faults(state), "scenario");
   const RunRecord record = plan_probe(simulation.cluster(), {}, simulation.fabric_map()).record;
   for ([[maybe_unused]] auto iteration : state) {
-    benchmark::DoNotOptimize(make_schedule(record, Layout(record)));
+    benchmark::DoNotOptimize(make_schedule(record, Layout(record), survey_duration(record)));
   }
   count_links(state, record);
 }

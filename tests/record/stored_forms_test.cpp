@@ -216,7 +216,9 @@ TEST(BaselineFile, EndlessNestingIsRefusedAndBracketsInTextAreNot) {
 TEST(Wire, DamagedMessagesAreRefused) {
   const std::string whole = encode(Reply{NodeInventory{.host = "n0"}});
   EXPECT_THROW(decode_reply(whole.substr(0, whole.size() - 1)), InputError);
-  EXPECT_THROW(decode_request(R"({"type":99,"body":{}})"), InputError);
+  EXPECT_THROW(decode_reply(whole + "?"), InputError);
+  EXPECT_THROW(decode_request(whole), InputError);
+  EXPECT_THROW(decode_request(R"({"type":0,"body":{}})"), InputError) << "the first release's form";
   EXPECT_THROW(decode_reply(encode(Reply{NodeInventory{.gpus = {{.port = 0}}}})), InputError);
 }
 

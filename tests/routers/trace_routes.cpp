@@ -1,6 +1,6 @@
 // Runs the real tracer as the user nobody. Usage: trace_routes SOURCE_GID TRAFFIC_CLASS
 // Each line of input is a request: LIMIT_SECONDS, then PEER_GID FLOW_LABEL CHECK_HASHING for each query.
-// Each line of output is the reply in its wire form.
+// Each line of output is the list of traces, as the journal stores them.
 
 #include <grp.h>
 #include <unistd.h>
@@ -12,6 +12,7 @@
 #include "probes/routes/socket_wire.hpp"
 #include "probes/routes/tracer.hpp"
 #include "record/addressing.hpp"
+#include "record/stored/struct_writer.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -36,7 +37,9 @@ void serve_traces(const TraceSource& source) {
       SocketWire wire([&](PortIndex /*port*/) { return source; });
       return tracer.trace(request_in(line), wire);
     };
-    std::cout << encode(Reply{trace()}) << '\n' << std::flush;
+    stored::StructWriter json;
+    json.write(trace());
+    std::cout << json.pending() << '\n' << std::flush;
   }
 }
 

@@ -34,7 +34,7 @@ class RoutersCase(unittest.TestCase):
         address = self.gid(self.network.host_address(peer) if peer in self.network.hosts else peer)
         queries = [f"{address} {label} {int(check_hashing)}" for label in labels]
         print(limit_s, *queries, file=self.tracer.stdin, flush=True)
-        (traces,) = [part for part in json.loads(self.tracer.stdout.readline()).values() if isinstance(part, list)]
+        traces = json.loads(self.tracer.stdout.readline())
         for host in self.network.hosts.values():
             self.assertNotIn(ROCE_PORT, [packet.destination_port for packet in host.take_arrivals()])
         return traces

@@ -5,6 +5,7 @@
 #include <deque>
 #include <functional>
 #include <future>
+#include <mutex>
 
 #include "runner/mpi/node_service.hpp"
 
@@ -36,8 +37,17 @@ struct ScriptedMailbox final : Mailbox {
   }
 };
 
+struct IdleNode : Node {
+  NodeSnapshot snapshot(const SnapshotRequest& /*request*/) override { return {}; }
+  std::vector<PreparedEnd> prepare(const PrepareRequest& /*request*/) override { return {}; }
+  std::vector<ConnectedEnd> connect(const ConnectRequest& /*request*/) override { return {}; }
+  std::vector<MeasuredEnd> measure(const MeasureRequest& /*request*/) override { return {}; }
+  std::vector<FinishedEnd> finish(const FinishRequest& /*request*/) override { return {}; }
+  std::vector<Trace> trace(const TraceRequest& /*request*/) override { return {}; }
+};
+
 /// Its snapshot hangs, as in a driver, until the test lets go.
-struct HangingNode final : Node {
+struct HangingNode final : IdleNode {
   std::promise<void> release;
 
   NodeInventory discover(const DiscoverRequest& /*request*/) override { return {.kernel = "own"}; }
@@ -45,11 +55,6 @@ struct HangingNode final : Node {
     release.get_future().wait();
     return {};
   }
-  std::vector<PreparedEnd> prepare(const PrepareRequest& /*request*/) override { return {}; }
-  std::vector<ConnectedEnd> connect(const ConnectRequest& /*request*/) override { return {}; }
-  std::vector<MeasuredEnd> measure(const MeasureRequest& /*request*/) override { return {}; }
-  std::vector<FinishedEnd> finish(const FinishRequest& /*request*/) override { return {}; }
-  std::vector<Trace> trace(const TraceRequest& /*request*/) override { return {}; }
 };
 
 class ControlPlane : public testing::Test {
@@ -142,6 +147,109 @@ TEST_F(ControlPlane, NodeGivesUpOnASilentFirstRank) {
   NodeWorker worker(node);
 
   EXPECT_FALSE(serve_first_rank(mailbox, worker, stop, brief_wait));
+}
+
+/// A job large enough for relays, with each node's real service on a thread.
+class RelayedJob : public testing::Test {
+ protected:
+  static constexpr int nodes = 40;
+
+  struct CountingNode final : IdleNode {
+    std::atomic<int> discoveries = 0;
+    std::string name;
+
+    NodeInventory discover(const DiscoverRequest& /*request*/) override {
+      ++discoveries;
+      return {.kernel = name};
+    }
+  };
+
+  struct RankMailbox final : Mailbox {
+    RankMailbox(RelayedJob& its_job, Rank its_rank) : job(its_job), rank(its_rank) {}
+
+    void send(Letter letter) override {
+      const std::lock_guard lock(job.mutex);
+      if (!job.is_dropped(rank, letter)) {
+        const Rank to = std::exchange(letter.peer, rank);
+        job.inboxes.at(to).push_back(std::move(letter));
+      }
+    }
+    std::optional<Letter> receive() override {
+      const std::lock_guard lock(job.mutex);
+      std::optional<Letter> letter;
+      if (auto& inbox = job.inboxes.at(rank); !inbox.empty()) {
+        letter = std::move(inbox.front());
+        inbox.pop_front();
+      }
+      return letter;
+    }
+    bool all_sent() override { return true; }
+
+    RelayedJob& job;
+    Rank rank;
+  };
+
+  /// The nodes that did not answer. Each of the others must have answered for itself, and worked once.
+  std::vector<int> discover_all(Seconds timeout) {
+    Roster roster;
+    std::vector<Call> calls;
+    std::vector<std::shared_ptr<CountingNode>> workers;
+    std::vector<std::future<void>> services;
+    for (Rank rank = 0; rank < nodes; ++rank) {
+      roster.hosts.push_back(std::to_string(rank));
+      roster.leaders.push_back(rank);
+      calls.push_back({static_cast<NodeIndex>(rank), DiscoverRequest{}});
+      workers.emplace_back(std::make_shared<CountingNode>())->name = roster.hosts.back();
+      if (rank != first_rank) {
+        services.push_back(std::async(std::launch::async, [this, rank, node = workers.back()] {
+          RankMailbox mailbox(*this, rank);
+          NodeWorker worker(node);
+          serve_first_rank(mailbox, worker, stop);
+        }));
+      }
+    }
+    RankMailbox mailbox(*this, first_rank);
+    MpiCluster cluster(mailbox, roster, workers.front(), stop);
+    const auto replies = cluster.exchange(std::move(calls), timeout);
+    cluster.dismiss({}, {ExitCode::healthy, false});
+    services.clear();
+    std::vector<int> silent;
+    for (int node = 0; node < nodes; ++node) {
+      if (!replies[node]) {
+        silent.push_back(node);
+        continue;
+      }
+      EXPECT_EQ(std::get<NodeInventory>(*replies[node]).kernel, std::to_string(node));
+      EXPECT_EQ(workers[node]->discoveries, 1);
+    }
+    return silent;
+  }
+
+  std::mutex mutex;
+  std::vector<std::deque<Letter>> inboxes = std::vector<std::deque<Letter>>(nodes);
+  std::function<bool(Rank, const Letter&)> is_dropped = [](Rank /*from*/, const Letter& /*letter*/) { return false; };
+  StopFlag stop = false;
+};
+
+TEST_F(RelayedJob, TheFirstRankNeedsNoLetterToEachNode) {
+  is_dropped = [](Rank from, const Letter& letter) { return from == first_rank && letter.kind == LetterKind::request; };
+
+  EXPECT_THAT(discover_all(never_reached), testing::IsEmpty());
+}
+
+TEST_F(RelayedJob, ARelayThatFallsSilentBeforeOrAfterPassingOnCostsItsGroupNothing) {
+  is_dropped = [](Rank from, const Letter& letter) {
+    return (letter.peer == 1 && letter.kind == LetterKind::request_bundle) ||
+           (from == 8 && letter.kind == LetterKind::reply_bundle);
+  };
+
+  EXPECT_THAT(discover_all(never_reached), testing::IsEmpty());
+}
+
+TEST_F(RelayedJob, ALostRelayLosesOnlyItself) {
+  is_dropped = [](Rank from, const Letter& /*letter*/) { return from == 8; };
+
+  EXPECT_THAT(discover_all(Seconds{5}), testing::ElementsAre(8));
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ class RoceOverDoubles : public testing::Test {
     for (FlowPlan& flow : round) {
       flow.duration = record.header.settings.flow_duration;
     }
-    runner.run(round);
+    runner.run({round}, record.header.settings.deadline, [] {});
   }
 
   /// The options of each end's QPs, after a flow from n0 to n1.

@@ -102,6 +102,19 @@ TEST(NightlySchedule, ShortNightsTogetherCoverAllPairs) {
   EXPECT_EQ(covered.size(), 24 * 23);
 }
 
+TEST(NightlySchedule, ALargeClusterStopsOnceEveryLeafHasSentToEveryLink) {
+  const ProbePlan plan = plan_for(R"({"nodes": 200, "rails": 1, "gpus": false, "scattered": true})",
+                                  {.profile = Profile::nightly, .deadline = Seconds{1800}});
+  const Layout layout(plan.record);
+  const auto pairs = surveyed_pairs(plan);
+  std::set<std::pair<std::uint32_t, LinkIndex>> crossings;
+  for (const auto& [sender, receiver] : pairs) {
+    crossings.emplace(layout.leaf[sender].value(), receiver);
+  }
+  EXPECT_EQ(crossings.size(), layout.leaf_count * 200);
+  EXPECT_LT(pairs.size(), 200 * 199 / 4);
+}
+
 TEST(QuietPacking, KeepsRetestsOfOneNodeOrLeafApartAndRunsTheRestTogether) {
   const RunRecord record = plan_for(R"({"nodes": 8, "rails": 2, "nodes_per_leaf": 4})").record;
   const auto flow = [](LinkIndex from, LinkIndex to, LinkIndex rail) {

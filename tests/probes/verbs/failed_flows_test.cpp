@@ -23,6 +23,19 @@ TEST_F(FailedFlow, ADeadPathExhaustsItsRetriesOnTheTinyWrite) {
   EXPECT_FALSE(outcome.measured.latency);
 }
 
+TEST_F(FailedFlow, AScreeningFlowGivesUpOnSilenceAtItsOwnPatience) {
+  plan_nodes(LinkLayer::infiniband);
+  planned_port(0).dead_path = DeadPath::stays_silent;
+  planned_port(1).carries_bytes = 0;
+  const FlowEnd impatient{.patience = Seconds{0.01}};
+
+  const RigOutcome outcome = run_flow({.sender = impatient, .receiver = impatient});
+
+  ASSERT_TRUE(failed_with(outcome.failure, FlowStage::tiny_write, FailureCause::no_answer));
+  EXPECT_FALSE(outcome.failure->completion_status);
+  EXPECT_LT(outcome.measured.active, Seconds{1.5}) << "the patience of other flows";
+}
+
 TEST_F(FailedFlow, SilenceEndsALongFlowAndSparesItsNeighbour) {
   plan_nodes(LinkLayer::infiniband, 2, 2);
   planned_port(0).dead_path = DeadPath::stays_silent;

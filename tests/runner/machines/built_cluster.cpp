@@ -36,15 +36,15 @@ RunRecord BuiltCluster::probe(const Thresholds& thresholds) {
 
 std::vector<std::optional<Reply>> BuiltCluster::exchange(std::vector<Call> calls, Seconds /*timeout*/) {
   std::vector<std::future<Reply>> running;
-  if (!calls.empty() && std::holds_alternative<PrepareRequest>(calls.front().request)) {
+  if (!calls.empty() && std::holds_alternative<ChangeoverRequest>(calls.front().request)) {
     round_.clear();
   }
   for (Call& call : calls) {
     auto* discover = std::get_if<DiscoverRequest>(&call.request);
     if (discover != nullptr) {
       discover->settings.discovery.sysfs_root = built_[call.node].root();
-    } else if (const auto* prepare = std::get_if<PrepareRequest>(&call.request)) {
-      round_[call.node] = prepare->ends;
+    } else if (const auto* changeover = std::get_if<ChangeoverRequest>(&call.request)) {
+      round_[call.node] = changeover->prepare.ends;
     }
     const auto known = discover != nullptr ? inventories_.find(call.node) : inventories_.end();
     const NodeInventory* inventory = known == inventories_.end() ? nullptr : &known->second;

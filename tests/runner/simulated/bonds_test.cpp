@@ -31,15 +31,16 @@ class BondedCluster final : public Cluster {
   Seconds now() const override { return plain_.now(); }
 
   std::vector<std::optional<Reply>> exchange(std::vector<Call> calls, Seconds timeout) override {
-    for (const Call& call : calls) {
-      if (const auto* prepare = std::get_if<PrepareRequest>(&call.request)) {
-        const FlowEnd& end = ends_[call.node] = prepare->ends.front();
-        receivers_[end.flow_id] = end.role == FlowRole::receiver ? call.node : receivers_[end.flow_id];
-      }
-    }
     auto replies = plain_.exchange(calls, timeout);
     for (std::size_t index = 0; index < calls.size(); ++index) {
       std::visit([&](auto& reply) { bond(calls[index].node, reply); }, *replies[index]);
+    }
+    for (const Call& call : calls) {
+      const auto* changeover = std::get_if<ChangeoverRequest>(&call.request);
+      if (changeover != nullptr && !changeover->prepare.ends.empty()) {
+        const FlowEnd& end = ends_[call.node] = changeover->prepare.ends.front();
+        receivers_[end.flow_id] = end.role == FlowRole::receiver ? call.node : receivers_[end.flow_id];
+      }
     }
     return replies;
   }
@@ -73,7 +74,11 @@ class BondedCluster final : public Cluster {
     }
   }
 
-  void bond(NodeIndex node, std::vector<FinishedEnd>& ends) const {
+  void bond(NodeIndex node, Changeover& changeover) const {
+    std::vector<FinishedEnd>& ends = changeover.finished;
+    if (ends.empty()) {
+      return;
+    }
     const FlowEnd& end = ends_.at(node);
     const bool sends = end.role == FlowRole::sender;
     if (sends && is_on_the_bad_member(node, end, end.role) && bonds_.lost_when_sending > 0) {

@@ -1,4 +1,4 @@
-#include "reports/shell_words.hpp"
+#include "support/shell_words.hpp"
 
 #include <string_view>
 
