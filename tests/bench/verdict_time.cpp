@@ -158,8 +158,9 @@ bool broken_cluster() {
         }
       }
     }
-    const auto read_ok = std::ranges::count_if(
-        result.links, [&](const LinkResult& link) { return link.status == LinkStatus::ok && faults.contains(link.id); });
+    const auto read_ok = std::ranges::count_if(result.links, [&](const LinkResult& link) {
+      return link.status == LinkStatus::ok && faults.contains(link.id);
+    });
     const double share = static_cast<double>(confirmed.size()) / static_cast<double>(faults.size());
     const bool is_met = share >= 0.98 && read_ok == 0 && wronged.empty();
     fmt::print("{:>4}{:>11}{:>10.1f}%{:>9}{:>16}{:>8.1f}  {}\n", seed, faults.size(), 100 * share, read_ok,

@@ -14,8 +14,6 @@ class Healthy(LabCase):
 
         self.assert_healthy(probe)
         for name, link in probe.report.links.items():
-            for rate in (link["tx_gbps"], link["rx_gbps"]):
-                self.assertAlmostEqual(rate / SHAPED_GBPS, 0.985, delta=0.05, msg=name)  # headers take 1.5%
             self.assertLess(0, link["latency_us"]["p50"], name)
             self.assertLessEqual(link["latency_us"]["p50"], link["latency_us"]["p99"], name)
             self.assertEqual(probe.stdout.count(f"\n{name} "), 1, probe.stdout)
@@ -27,10 +25,14 @@ class Healthy(LabCase):
         self.assertEqual(packets["control"], 0, "MPI's own traffic crossed a rail")
         self.assert_nothing_left()
 
-    def test_three_nodes_leave_nobody_out(self):
+    def test_three_nodes_leave_nobody_out_and_reach_the_shaped_rate(self):
+        """Two flows at a time: four can use up the CPU of a slow host, and then really are slower."""
         probe = self.probe("--format", "json", nodes=NODES[:3])
 
         self.assert_healthy(probe, NODES[:3])
+        for name, link in probe.report.links.items():
+            for rate in (link["tx_gbps"], link["rx_gbps"]):
+                self.assertAlmostEqual(rate / SHAPED_GBPS, 0.985, delta=0.05, msg=name)  # headers take 1.5%
         self.assertEqual(Report(json.loads(probe.stdout)), probe.report)
 
     def test_three_ranks_a_node_probe_each_link_once(self):

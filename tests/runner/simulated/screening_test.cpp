@@ -30,7 +30,8 @@ TEST(Screening, FlowsCarryAsManyPacketsAtAnyRate) {
 }
 
 TEST(Screening, IsLeftOutWhereTheUserChoseTheDurationOrTheLinks) {
-  for (const ProbeSettings& settings : {ProbeSettings{.fixed_duration = true}, ProbeSettings{.only_links = {bad_link}}}) {
+  for (const ProbeSettings& settings :
+       {ProbeSettings{.fixed_duration = true}, ProbeSettings{.only_links = {bad_link}}}) {
     for (const FlowSample& flow : simulate_run(small_cluster(""), {.settings = settings}).record.flows) {
       EXPECT_EQ(flow.plan.duration, full_flow);
     }
@@ -53,7 +54,8 @@ TEST(Screening, OnlyHarmNearTheThresholdGetsLongRetests) {
 
   EXPECT_TRUE(only_finding_is(gross.result, link_answer(FindingCode::slow, Direction::tx)));
   EXPECT_TRUE(only_finding_is(slight.result, link_answer(FindingCode::slow, Direction::tx)));
-  EXPECT_THAT(retest_durations(gross.record), testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(screening_flow)));
+  EXPECT_THAT(retest_durations(gross.record),
+              testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(screening_flow)));
   EXPECT_THAT(retest_durations(slight.record), testing::Contains(full_flow));
 }
 
@@ -70,16 +72,19 @@ TEST(DeadFlows, ADeadLinkLeavesTheSurveyOnceTwoGoodPartnersHaveTriedIt) {
   const JudgedRun run = simulate_run(small_cluster(on_bad_link("blackhole")));
 
   EXPECT_TRUE(only_finding_is(run.result, link_answer(FindingCode::unreachable)));
-  EXPECT_EQ(std::ranges::count_if(run.record.flows,
-                                  [](const FlowSample& flow) { return flow.plan.purpose == FlowPurpose::survey && flow.failure; }),
+  EXPECT_EQ(std::ranges::count_if(
+                run.record.flows,
+                [](const FlowSample& flow) { return flow.plan.purpose == FlowPurpose::survey && flow.failure; }),
             3);
   EXPECT_EQ(links_with(run.result, LinkStatus::ok), run.result.links.size() - 1);
 }
 
 TEST(DeadFlows, HoldUpNoRoundOfTheSurvey) {
-  const JudgedRun run = simulate_run(read_scenario_text(source_path("tests/cases/scenarios/dead-flows-take-long.json")));
+  const JudgedRun run =
+      simulate_run(read_scenario_text(source_path("tests/cases/scenarios/dead-flows-take-long.json")));
 
-  EXPECT_EQ(std::ranges::count(run.result.findings, Severity::fault, &Finding::severity), 2) << describe_findings(run.result);
+  EXPECT_EQ(std::ranges::count(run.result.findings, Severity::fault, &Finding::severity), 2)
+      << describe_findings(run.result);
   EXPECT_EQ(link_named(run.result, "n15:mlx5_1:1").status, LinkStatus::degraded);
   EXPECT_EQ(std::ranges::count(run.result.findings, FindingCode::mtu_mismatch, &Finding::code), 1);
   for (std::size_t index = 1; run.record.flows.at(index - 1).round < 10; ++index) {
