@@ -17,7 +17,10 @@ struct StepCaller {
   Reply operator()(const MeasureRequest& request) const { return node.measure(request); }
   Reply operator()(const FinishRequest& request) const { return node.finish(request); }
   Reply operator()(const ChangeoverRequest& request) const {
-    return Changeover{node.finish(request.finish), node.prepare(request.prepare)};
+    Changeover changeover;
+    changeover.finished = node.finish(request.finish);
+    changeover.prepared = node.prepare(request.prepare);
+    return changeover;
   }
   Reply operator()(const TraceRequest& request) const { return node.trace(request); }
 };

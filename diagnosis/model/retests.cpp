@@ -159,10 +159,11 @@ void RetestPlanner::test_ends(const Cause& cause, std::size_t count) {
   for (std::size_t turn = done; turn < done + std::max(count, done == 0 && count > 0 ? sampled : 0); ++turn) {
     const EndIndex end = cause.ends[(turn * cause.ends.size() / sampled + turn / sampled) % cause.ends.size()];
     const FlowRole role = retest_role(cause.direction, turn);
-    const auto on_its_leaf = [&](LinkIndex other) {
-      return cause.timing != Timing::at_times || graph_.share_a_leaf(end, other);
+    const auto tells_most = [&](LinkIndex other) {
+      return graph_.is_gpu(end) ? separator_.is_route_cleared(route_of(end, role, other))
+                                : cause.timing != Timing::at_times || graph_.share_a_leaf(end, other);
     };
-    if (test_end(end, role, on_its_leaf)) {
+    if (test_end(end, role, tells_most)) {
       continue;
     }
     // All of its rail is harmed, or it has no partner at all.

@@ -40,9 +40,11 @@ Separator::Separator(const Evidence& evidence, const Situation& situation, std::
         const EndIndex end = evidence.sample(index).route.end(role);
         implicated_[graph_.link_of(end)].at(slot_of(role)) = true;
         double& widespread_harm = bad_routes_[graph_.rail_of(end)];
-        widespread_harm =
-            std::max(widespread_harm,
-                     cause.hit_share >= widespread_share && cause.part.kind >= PartKind::divide ? cause.level.harm : 0);
+        // Flows do not fail by accident, so a spine that fails any of them may fail all of one host's.
+        const bool is_widespread =
+            cause.part.kind >= PartKind::divide &&
+            (cause.hit_share >= widespread_share || evidence.symptom.accidents == Accidents::rare);
+        widespread_harm = std::max(widespread_harm, is_widespread ? cause.level.harm : 0);
       }
     }
   }
@@ -107,12 +109,26 @@ std::vector<LinkIndex> Separator::likely_leaf_mates(const Cause& cause) const {
   return mates;
 }
 
-/// A GPU needs only one good partner, since host memory has cleared the route to it.
+bool Separator::is_route_cleared(const Route& route) const {
+  const Route between_links{{graph_.link_of(route.ends[0]), graph_.link_of(route.ends[1])}};
+  return graph_.share_a_leaf(route.ends[0], route.ends[1]) ||
+         std::ranges::any_of(evidence_.samples_at(between_links.ends[0]), [&](SampleIndex index) {
+           const Sample& seen = evidence_.sample(index);
+           return seen.route == between_links && (!evidence_.is_gross(seen) || seen.contention == Contention::observed);
+         });
+}
+
+/// A GPU needs only one good partner, over a route that host memory has cleared.
 void Separator::check_partners(const Cause& cause, Separation& separation) const {
   const std::size_t needed = graph_.is_of_gpus(cause.part) ? 1 : 2;
+  const bool may_be_its_routes =
+      graph_.is_of_gpus(cause.part) && !evidence_.symptom.lies_in_gpus && !evidence_.symptom.spares_switches;
   std::set<SetIndex> cleared_nodes;
   std::set<LinkIndex> others;
   for (const SampleIndex index : cause.support) {
+    if (may_be_its_routes && !is_route_cleared(evidence_.sample(index).route)) {
+      continue;
+    }
     for (const FlowRole role : both_roles) {
       const EndIndex partner = evidence_.sample(index).route.end(role);
       if (graph_.node_of(partner) == graph_.node_of(cause.ends.front())) {
@@ -184,6 +200,14 @@ void Separator::check_routes(Cause& cause, Separation& separation) const {
     });
   } else if (!graph_.is_gpu(end)) {
     std::ranges::copy_if(likely_leaf_mates(cause), std::back_inserter(separation.partners_to_meet), is_new);
+    if (uplinks.set != no_set && std::ranges::none_of(cause.support, is_behind_them)) {
+      const auto is_traced_mate = [&](LinkIndex other) {
+        return graph_.behind_uplinks_of(other) == uplinks.set && is_fit_partner(other, end, role) && is_new(other);
+      };
+      if (auto mates = nearest(end, 1, is_traced_mate); !mates.empty()) {
+        separation.partners_to_meet = std::move(mates);
+      }
+    }
     const auto count = [&](std::span<const SampleIndex> samples, Nearness nearness) {
       return std::ranges::count(samples, nearness, [&](SampleIndex index) { return evidence_.sample(index).nearness; });
     };

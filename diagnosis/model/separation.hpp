@@ -29,6 +29,8 @@ class Separator {
 
   /// Whether a flow between `end` and this link's host memory would say something about `end`.
   bool is_fit_partner(LinkIndex partner, EndIndex end, FlowRole role) const;
+  /// Whether the route between these two ends' links is no suspect: it lies within a leaf, or host memory passed it.
+  bool is_route_cleared(const Route& route) const;
   /// The traced routes across a hop that no sample has taken, between links that are fit for a retest.
   std::vector<RouteIndex> untried_routes(HopIndex hop) const;
   /// The links of `link`'s rail that pass the test, nearest first, with those of its own leaf before the rest.

@@ -165,8 +165,14 @@ void explain_silence(Inquiry& inquiry, std::vector<FlowCause>& causes) {
       by_node[inquiry.graph.node_of(cause.ends.front())].push_back(&found);
     }
   }
+  // Where routes between the leaves are dead, a trial on another rail may only have drawn a live one.
+  const bool has_dead_routes = std::ranges::any_of(causes, [](const FlowCause& found) {
+    return found.symptom == SymptomKind::silence && found.cause.part.kind == PartKind::spines;
+  });
   for (const auto& [node, of_node] : by_node) {
-    try_other_rails(inquiry, of_node);
+    if (!has_dead_routes) {
+      try_other_rails(inquiry, of_node);
+    }
   }
   std::erase_if(causes, [](const FlowCause& found) { return found.cause.certainty == Certainty::dismissed; });
 }

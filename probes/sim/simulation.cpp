@@ -59,7 +59,7 @@ class SimulatedCluster final : public Cluster {
       }
       longest = std::max(longest, took);
     }
-    clock_.now += std::min(timeout, longest + trip_time + coordinator_time_per_call * calls.size());
+    clock_.now += std::min<Seconds>(timeout, longest + trip_time + coordinator_time_per_call * calls.size());
     return replies;
   }
 
