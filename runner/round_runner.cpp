@@ -180,19 +180,12 @@ bool RoundRunner::has_lost_end(const FlowPlan& plan) const {
   return lost_[record_.links[plan.sender.link].node] || lost_[record_.links[plan.receiver.link].node];
 }
 
-bool RoundRunner::is_left_out(const FlowPlan& plan) const {
-  const bool is_scheduled = plan.purpose == FlowPurpose::survey || plan.purpose == FlowPurpose::size_sweep ||
-                            plan.purpose == FlowPurpose::duplex;
-  return has_lost_end(plan) ||
-         (is_scheduled && (dead_links_.contains(plan.sender.link) || dead_links_.contains(plan.receiver.link)));
-}
-
 RoundRunner::OpenRound RoundRunner::open_round(const Round& flows) {
   OpenRound round{.nodes = std::vector<NodeEnds>(lost_.size()), .longest_flow = longest_flow(flows)};
   round.samples.reserve(flows.size());
   const std::uint64_t first_id = flows_opened_ + 1;
   for (FlowPlan plan : flows) {
-    if (is_left_out(plan)) {
+    if (has_lost_end(plan) || dead_links_.rule_out(plan)) {
       continue;
     }
     // A bond hashes each flow label onto a member, so several labels would get the rate of one member or two by chance.

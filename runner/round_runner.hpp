@@ -46,7 +46,7 @@ class RoundRunner {
   void run_step(OpenRound& round, Seconds timeout, std::string_view step, const MakeRequest& make_request,
                 const Take& take);
   bool has_lost_end(const FlowPlan& plan) const;
-  bool is_left_out(const FlowPlan& plan) const;
+
   OpenRound open_round(const Round& flows);
   void connect_ends(OpenRound& round);
   void measure(OpenRound& round);

@@ -157,7 +157,9 @@ class Localiser {
     const std::size_t tests = cause.bad_retests + cause.good_retests;
     const bool in_a_host = is_in_a_host(cause.part.kind);
     const double tolerance = tolerance_of(cause);
-    planner.set_length(length_to_show(cause.level.harm, tolerance));
+    // Among thousands of parts a few look bad by noise alone, which the first brief retests undo.
+    const bool may_be_noise = symptom_.noise == Noise::normal && tests == 0;
+    planner.set_length(may_be_noise ? RetestLength::brief : length_to_show(cause.level.harm, tolerance));
     const bool is_close_call = situation_.is_live() && in_a_host && tests < retests_near_the_tolerance &&
                                is_within_noise(cause.level, tolerance);
     if (cause.level.harm < tolerance) {
@@ -299,17 +301,24 @@ class Localiser {
     std::ranges::stable_sort(worst, std::greater{}, [&](SampleIndex index) { return evidence_.sample(index).harm; });
     std::size_t quiet = 0;
     std::size_t collisions = 0;
-    std::set<std::pair<SetIndex, SetIndex>> leaf_pairs;
+    std::set<SetIndex> taken;  // leaves and nodes, or without a map rails
     for (const SampleIndex index : worst) {
-      // Retests between the same two leaves take turns, and each turn holds up the job.
-      const auto [from, to] = evidence_.sample(index).route.ends;
-      if (is_collision(index) && situation_.is_urgent && graph_.leaf_of(from) != no_set &&
-          !leaf_pairs.insert(std::minmax({graph_.leaf_of(from), graph_.leaf_of(to)})).second) {
-        continue;
+      // Retests that share one of those take turns, and each turn holds up the job.
+      if (is_collision(index) && situation_.is_urgent) {
+        if (collisions == most_collisions_repeated_if_urgent) {
+          continue;
+        }
+        std::vector<SetIndex> needed;
+        for (const EndIndex end : evidence_.sample(index).route.ends) {
+          needed.push_back(graph_.node_of(end));
+          needed.push_back(graph_.leaf_of(end) != no_set ? graph_.leaf_of(end) : graph_.rail_of(end));
+        }
+        if (std::ranges::any_of(needed, [&](SetIndex set) { return taken.contains(set); })) {
+          continue;
+        }
+        taken.insert(needed.begin(), needed.end());
       }
-      if (is_collision(index)
-              ? collisions++ < (situation_.is_urgent ? most_collisions_repeated_if_urgent : most_collisions_repeated)
-              : quiet++ < most_quiet_flows_repeated) {
+      if (is_collision(index) ? collisions++ < most_collisions_repeated : quiet++ < most_quiet_flows_repeated) {
         repeat_until_good(index, planner);
       }
     }

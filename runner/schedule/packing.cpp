@@ -47,8 +47,22 @@ Neighbourhood neighbourhood_of(const RunRecord& record, const Layout& layout, Li
                            : Neighbourhood{record.links[link].rail, layout.position[link] / usual_leaf_size};
 }
 
+/// By link: every flow of it has gone unanswered.
+std::vector<bool> find_silent_links(const RunRecord& record) {
+  std::vector<bool> is_silent(record.links.size());
+  std::vector<bool> has_worked(record.links.size());
+  for (const FlowSample& flow : record.flows) {
+    for (const LinkIndex link : {flow.plan.sender.link, flow.plan.receiver.link}) {
+      has_worked[link] = has_worked[link] || !flow.failure || flow.failure->cause != FailureCause::no_answer;
+      is_silent[link] = !has_worked[link];
+    }
+  }
+  return is_silent;
+}
+
 struct QuietRound {
   Round flows;
+  std::set<LinkIndex> links;
   std::set<NodeIndex> nodes;
   std::set<Neighbourhood> neighbourhoods;
   std::set<int> rails;
@@ -88,6 +102,7 @@ std::vector<Round> take_turns(const RunRecord& record, Round flows) {
 std::vector<Round> pack_quietly(const RunRecord& record, const Layout& layout, std::span<const FlowPlan> flows,
                                 std::size_t most_rounds) {
   std::vector<QuietRound> rounds;
+  const std::vector<bool> is_silent = flows.empty() ? std::vector<bool>() : find_silent_links(record);
   for (const FlowPlan& flow : flows) {
     const std::array links{flow.sender.link, flow.receiver.link};
     // Without a map any other flow on the rail could collide with it. That is likely on a small rail, and would
@@ -96,12 +111,16 @@ std::vector<Round> pack_quietly(const RunRecord& record, const Layout& layout, s
     const int rail = record.links[flow.sender.link].rail;
     const bool needs_its_rail =
         !layout.leaf[flow.sender.link] && (flow.flow_label != 0 || layout.rails[rail].size() <= small_rail_links);
+    // A flow that will carry nothing disturbs no other, and needs only its two ports.
+    const bool carries_nothing = flow.purpose == FlowPurpose::retest && (is_silent[links[0]] || is_silent[links[1]]);
     auto round = std::ranges::find_if(rounds, [&](const QuietRound& open) {
-      return !(needs_its_rail ? open.rails : open.reserved_rails).contains(rail) &&
-             std::ranges::none_of(links, [&](LinkIndex link) {
-               return open.nodes.contains(record.links[link].node) ||
-                      open.neighbourhoods.contains(neighbourhood_of(record, layout, link));
-             });
+      const auto is_near_another = [&](LinkIndex link) {
+        return open.nodes.contains(record.links[link].node) ||
+               open.neighbourhoods.contains(neighbourhood_of(record, layout, link));
+      };
+      return !open.links.contains(links[0]) && !open.links.contains(links[1]) &&
+             (carries_nothing || (!(needs_its_rail ? open.rails : open.reserved_rails).contains(rail) &&
+                                  std::ranges::none_of(links, is_near_another)));
     });
     if (round == rounds.end()) {
       if (rounds.size() == most_rounds) {
@@ -110,6 +129,10 @@ std::vector<Round> pack_quietly(const RunRecord& record, const Layout& layout, s
       round = rounds.emplace(rounds.end());
     }
     round->flows.push_back(flow);
+    round->links.insert(links.begin(), links.end());
+    if (carries_nothing) {
+      continue;
+    }
     round->rails.insert(rail);
     if (needs_its_rail) {
       round->reserved_rails.insert(rail);

@@ -7,6 +7,7 @@
 
 #include "diagnosis/inquiry.hpp"
 #include "runner/schedule/schedule.hpp"
+#include "support/statistics.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -32,11 +33,28 @@ RoutePlanner::RoutePlanner(const RunRecord& record, const Layout& layout)
       works_(record.links.size()),
       needs_traces_(record.links.size(), true),
       first_route_flow_(record.flows.size()) {
+  constexpr std::size_t enough_flows = 65536;
+  std::vector<double> rates_gbps;
+  std::vector<double> latencies_us;
   for (const FlowSample& flow : record.flows) {
     if (has_rate(flow) && crosses_the_fabric(flow)) {
       works_[flow.plan.sender.link] = works_[flow.plan.receiver.link] = true;
+      if (rates_gbps.size() < enough_flows && !flow.plan.uses_gpu()) {
+        rates_gbps.push_back(flow.measured.throughput->rate.value);
+        latencies_us.push_back(flow.measured.latency.value_or(Latency{}).p50.count());
+      }
     }
   }
+  if (!rates_gbps.empty()) {
+    const Thresholds& limits = record.header.thresholds;
+    least_good_rate_ = Gbps{quantile(std::move(rates_gbps), 0.75) * (1 - limits.path_slow_share / 2)};
+    most_good_latency_ = Micros{quantile(std::move(latencies_us), 0.75) * limits.latency_ratio};
+  }
+}
+
+bool RoutePlanner::looks_bad(const FlowSample& retest) const {
+  return !has_rate(retest) || retest.measured.throughput->rate < least_good_rate_ ||
+         retest.measured.latency.value_or(Latency{}).p50 > most_good_latency_;
 }
 
 bool RoutePlanner::is_usable(LinkIndex link) const {
@@ -223,7 +241,8 @@ std::vector<WantedTrace> RoutePlanner::traces_of_doubtful_flows() {
       return changes && counter_total(*changes, CounterKind::sequence_error) > 0;
     };
     if (!crosses_the_fabric(flow) || layout_.same_leaf(from, to) || !is_usable(from) || !is_usable(to) ||
-        !(is_silent || is_retest(flow) || has_lost(flow.sender_counters) || has_lost(flow.receiver_counters))) {
+        !(is_silent || (is_retest(flow) && looks_bad(flow)) || has_lost(flow.sender_counters) ||
+          has_lost(flow.receiver_counters))) {
       continue;
     }
     for (const std::uint32_t label : flow_labels_of(flow.plan, record_.header.settings)) {

@@ -39,18 +39,21 @@ class RoutePlanner {
   /// New routes between these senders and receivers.
   std::vector<WantedTrace> traces_between(std::span<const std::pair<LinkIndex, LinkIndex>> pairs);
 
-  /// The routes of the retests and of the flows that lost packets or got no reply, since the last call.
+  /// The routes of the bad retests and of the flows that lost packets or got no reply, since the last call.
   std::vector<WantedTrace> traces_of_doubtful_flows();
 
  private:
   WantedTrace new_route(LinkIndex link, std::size_t turn);
   bool is_usable(LinkIndex link) const;
+  bool looks_bad(const FlowSample& retest) const;
   /// By hop: how many more flows should cross it.
   std::vector<int> crossings_wanted(const Wiring& wiring) const;
 
   const RunRecord& record_;
   const Layout& layout_;
   Seconds flow_duration_;
+  Gbps least_good_rate_;
+  Micros most_good_latency_{0};
   std::vector<bool> works_;         // by link: a flow of the survey reached its rate test
   std::vector<bool> needs_traces_;  // by link
   std::size_t batches_ = 0;

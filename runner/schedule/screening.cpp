@@ -55,16 +55,28 @@ void DeadLinks::note(const FlowSample& flow) {
   for (const auto& [own, partner] : {std::pair(from, to), std::pair(to, from)}) {
     Meetings& meetings = links_[own];
     meetings.has_worked = meetings.has_worked || (from != to && flow.measured.throughput);
-    if (is_silent && !meetings.has_worked && std::ranges::count(meetings.silent_partners, partner) == 0) {
-      meetings.silent_partners.push_back(partner);
+    if (is_silent && !meetings.has_worked) {
+      // An address that does not resolve has failed both ways at once.
+      meetings.silences[partner] += flow.failure->stage == FlowStage::addressing ? 2 : 1;
     }
   }
 }
 
-bool DeadLinks::contains(LinkIndex link) const {
-  return link < links_.size() && !links_[link].has_worked &&
-         std::ranges::count_if(
-             links_[link].silent_partners, [&](LinkIndex partner) { return links_[partner].has_worked; }) >= 2;
+bool DeadLinks::is_dead(LinkIndex link, LinkIndex partner) const {
+  if (link >= links_.size() || links_[link].has_worked) {
+    return false;
+  }
+  const std::map<LinkIndex, int>& silences = links_[link].silences;
+  const auto works_with_others = [&](const auto& entry) { return links_[entry.first].has_worked; };
+  return (silences.contains(partner) && silences.at(partner) >= 2) ||
+         std::ranges::count_if(silences, works_with_others) >= 2;
+}
+
+bool DeadLinks::rule_out(const FlowPlan& plan) const {
+  const bool is_scheduled = plan.purpose == FlowPurpose::survey || plan.purpose == FlowPurpose::size_sweep ||
+                            plan.purpose == FlowPurpose::duplex;
+  return is_scheduled &&
+         (is_dead(plan.sender.link, plan.receiver.link) || is_dead(plan.receiver.link, plan.sender.link));
 }
 
 }  // namespace fabric_probe

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <vector>
 
 #include "diagnosis/layout.hpp"
@@ -18,18 +19,20 @@ inline constexpr std::size_t rounds_to_measure_noise = 4;
 /// Whether the flows so far scatter too widely to show a link that is only just slow.
 bool is_too_noisy_to_screen(const RunRecord& record);
 
-/// The links that a survey need not meet again, since each of their flows would only wait for a time-out.
+/// Knows which scheduled flows would only wait for another time-out.
 class DeadLinks {
  public:
   void note(const FlowSample& flow);
-  /// It has carried nothing, with two partners that work with others.
-  bool contains(LinkIndex link) const;
+  /// One end has carried nothing, either with this partner both ways, or with two partners that work with others.
+  bool rule_out(const FlowPlan& plan) const;
 
  private:
   struct Meetings {
     bool has_worked = false;
-    std::vector<LinkIndex> silent_partners;
+    std::map<LinkIndex, int> silences;  // by partner
   };
+
+  bool is_dead(LinkIndex link, LinkIndex partner) const;
 
   std::vector<Meetings> links_;
 };
