@@ -83,7 +83,7 @@ class Probe {
     const bool surveyed = survey(layout, schedule, limit);
     RoutePlanner routes(record_, layout);
     if (surveyed) {
-      cross_switch_links(routes, limit);
+      cross_switch_links(layout, routes, limit);
       std::vector<Round> over_idle_cables = switches.further_rounds();
       progress_.rounds_planned += over_idle_cables.size();
       run_rounds(std::move(over_idle_cables), "probing", (cluster_.now() + limit) / 2);
@@ -157,14 +157,20 @@ class Probe {
   }
 
   OpenQuestions judge() {
-    cluster_.note_diagnosis(record_.flows.size());
+    cluster_.note_diagnosis(record_.flows.size() + record_.routes.size());
     return open_questions(record_);
   }
 
   /// Half of the time that is left is kept for retests.
-  void cross_switch_links(RoutePlanner& routes, Seconds limit) {
+  void cross_switch_links(const Layout& layout, RoutePlanner& routes, Seconds limit) {
     limit = (cluster_.now() + limit) / 2;
     runner_.trace(routes.first_traces(), quick_trace_limit);
+    const auto is_routed = [](const TracedRoute& route) { return route.trace.hops.size() > 1; };
+    if (!routes.can_pin_routes() && std::ranges::any_of(record_.routes, is_routed)) {
+      std::vector<Round> rounds = make_far_rounds(record_, layout);
+      progress_.rounds_planned += rounds.size();
+      run_rounds(std::move(rounds), "probing", limit);
+    }
     for (std::size_t done = 0; done < routes.most_rounds() && routes.can_pin_routes(); ++done) {
       runner_.trace(routes.more_traces(), quick_trace_limit);
       Round flows = routes.next_round();

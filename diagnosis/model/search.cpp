@@ -357,7 +357,7 @@ class Search {
       return evidence_.crosses(evidence_.sample(index), part, Direction::both);
     });
     // A large part that harms only some of its flows pays for all the others, so it cannot come close.
-    constexpr std::size_t most_ends_for_each_bad_sample = 64;
+    constexpr std::size_t most_ends_for_each_bad_sample = 16;
     if (!crosses_all || (part.kind != PartKind::hop &&
                          graph_.ends_of(part.set).size() > most_ends_for_each_bad_sample * cause.explained.size())) {
       return false;

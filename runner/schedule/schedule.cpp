@@ -44,6 +44,18 @@ class Scheduler {
     return schedule;
   }
 
+  std::vector<Round> make_far() {
+    constexpr std::uint64_t laps = 2;
+    for (std::uint64_t lap = 1; lap <= laps; ++lap) {
+      const auto far_pairing = [&](std::uint32_t count, std::size_t rail) {
+        const std::vector<Pairing> all = survey_pairings(count, (settings_.seed + lap) * 1000 + rail);
+        return all.empty() ? all : std::vector<Pairing>{all.back()};
+      };
+      add_both_ways(one_way_rounds(far_pairing, model_flow(FlowPurpose::survey)));
+    }
+    return std::move(rounds_);
+  }
+
  private:
   FlowPlan model_flow(FlowPurpose purpose) const { return {.purpose = purpose, .duration = flow_duration_}; }
 
@@ -321,6 +333,10 @@ class Scheduler {
 
 Schedule make_schedule(const RunRecord& record, const Layout& layout, Seconds survey_flow_duration) {
   return Scheduler(record, layout, survey_flow_duration).make();
+}
+
+std::vector<Round> make_far_rounds(const RunRecord& record, const Layout& layout) {
+  return Scheduler(record, layout, survey_duration(record)).make_far();
 }
 
 Seconds expected_time(std::span<const Round> rounds) {

@@ -18,6 +18,10 @@ struct Schedule {
 
 Schedule make_schedule(const RunRecord& record, const Layout& layout, Seconds survey_flow_duration);
 
+/// Further flows to far partners, on new flow labels. Where no trace tells routes apart, only chance takes a flow over
+/// a bad cable between switches, and these triple the survey's chances.
+std::vector<Round> make_far_rounds(const RunRecord& record, const Layout& layout);
+
 /// With the ladder, the latency test and the control steps, which add to each flow's own time.
 Seconds expected_time(std::span<const Round> rounds);
 

@@ -14,6 +14,8 @@ namespace {
 constexpr double screening_gigabits = 40;
 /// Setting a round up takes about as long, so shorter flows would save little.
 constexpr Seconds shortest_screening{0.1};
+/// Fewer cannot show how noisy short flows are.
+constexpr std::size_t fewest_screened_links = 16;
 /// A link that is slow by the threshold must be over three sigmas low in each flow.
 constexpr double most_scatter_of_threshold = 0.3;
 
@@ -29,7 +31,7 @@ Seconds screening_duration(const RunRecord& record, const Layout& layout) {
       rates_gbps.push_back(record.port_of(link).rate.value_or(Gbps{}).value);
     }
   }
-  const double usual_gbps = rates_gbps.empty() ? 0 : median(std::move(rates_gbps));
+  const double usual_gbps = rates_gbps.size() < fewest_screened_links ? 0 : median(std::move(rates_gbps));
   if (settings.profile != Profile::prejob || settings.fixed_duration || !settings.only_links.empty() || is_noisy ||
       usual_gbps == 0) {
     return settings.flow_duration;

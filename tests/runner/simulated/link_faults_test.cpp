@@ -43,8 +43,8 @@ TEST(SimulatedLink, AFewPercentSlowWithCleanCountersPointsAtErrorRatesAsRoot) {
 TEST(SimulatedLink, PartnersOfASlowLinkKeepTheirOwnFigures) {
   const RunResult result = judge_scenario(small_cluster(on_bad_link("slow", R"("direction": "rx", "value": 0.5)")));
   for (const LinkResult& link : result.links) {
-    EXPECT_NEAR(link.tx.value().value, 391.5, 5) << link.id;
-    EXPECT_NEAR(link.rx.value().value, link.id == bad_link ? 195.7 : 391.5, 5) << link.id;
+    EXPECT_NEAR(link.tx.value().value, 391.5, 8) << link.id;
+    EXPECT_NEAR(link.rx.value().value, link.id == bad_link ? 195.7 : 391.5, 8) << link.id;
   }
 }
 

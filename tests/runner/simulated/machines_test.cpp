@@ -54,7 +54,8 @@ TEST(MachineCases, AJobThatNamesAnEmptyPartitionKeyIndexOnOneHostCannotRunThere)
 }
 
 TEST(MachineCases, OneCorrectedPcieErrorIsANote) {
-  EXPECT_TRUE(only_finding_is(judge_scenario(machine_case("one-corrected-pcie-error")),
+  const RunHeader long_enough_for_one{.settings = {.fixed_duration = true}};
+  EXPECT_TRUE(only_finding_is(judge_scenario(machine_case("one-corrected-pcie-error"), long_enough_for_one),
                               {.code = FindingCode::pcie_errors, .severity = Severity::note, .hosts = Names{"n1"}}));
 }
 

@@ -27,6 +27,8 @@ RunHeader header_of_released_case(const nlohmann::json& released) {
   if (released.contains("expect_gbps")) {
     header.thresholds.expected_rate = Gbps{released.at("expect_gbps").get<double>()};
   }
+  // A fault that is set to begin or end at some time was timed against flows of the full duration.
+  header.settings.fixed_duration = released.at("scenario").dump().find(R"("at")") != std::string::npos;
   return header;
 }
 

@@ -26,7 +26,7 @@ std::vector<Seconds> retest_durations(const RunRecord& record) {
 
 TEST(Screening, FlowsCarryAsManyPacketsAtAnyRate) {
   EXPECT_EQ(survey_duration(simulate_run(small_cluster("")).record), screening_flow);
-  EXPECT_EQ(survey_duration(simulate_run(small_cluster("", R"("link_gbps": 100,)")).record), 4 * screening_flow);
+  EXPECT_EQ(survey_duration(simulate_run(small_cluster("", R"("link_gbps": 100)")).record), 4 * screening_flow);
 }
 
 TEST(Screening, IsLeftOutWhereTheUserChoseTheDurationOrTheLinks) {
@@ -39,7 +39,7 @@ TEST(Screening, IsLeftOutWhereTheUserChoseTheDurationOrTheLinks) {
 }
 
 TEST(Screening, ANoisyFabricIsSurveyedAgainWithFullFlowsAndLosesNoSensitivity) {
-  const std::string noisy = small_cluster("", R"("noise": 0.007,)");
+  const std::string noisy = small_cluster("", R"("noise": 0.007)");
   const JudgedRun screened = simulate_run(noisy);
   const JudgedRun fixed = simulate_run(noisy, {.settings = {.fixed_duration = true}});
 
@@ -49,8 +49,8 @@ TEST(Screening, ANoisyFabricIsSurveyedAgainWithFullFlowsAndLosesNoSensitivity) {
 }
 
 TEST(Screening, OnlyHarmNearTheThresholdGetsLongRetests) {
-  const JudgedRun gross = simulate_run(small_cluster(on_bad_link("slow", R"(, "value": 0.5, "direction": "tx")")));
-  const JudgedRun slight = simulate_run(small_cluster(on_bad_link("slow", R"(, "value": 0.96, "direction": "tx")")));
+  const JudgedRun gross = simulate_run(small_cluster(on_bad_link("slow", R"("value": 0.5, "direction": "tx")")));
+  const JudgedRun slight = simulate_run(small_cluster(on_bad_link("slow", R"("value": 0.96, "direction": "tx")")));
 
   EXPECT_TRUE(only_finding_is(gross.result, link_answer(FindingCode::slow, Direction::tx)));
   EXPECT_TRUE(only_finding_is(slight.result, link_answer(FindingCode::slow, Direction::tx)));
