@@ -1,28 +1,30 @@
 #include "runner/version.hpp"
 
 #include <fmt/format.h>
-#include <mpi.h>
+#include <fmt/ranges.h>
 
-#include <array>
 #include <vector>
 
 #include "probes/hardware_node.hpp"
 #include "record/stored/file_format.hpp"
+#include "runner/mpi/mpi_library.hpp"
 #include "runner/options/format.hpp"
-#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {
 
-/// The one that was loaded. MPI allows this call before it is started.
-std::string mpi_library_name() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
-  int length = 0;
-  if (MPI_Get_library_version(text.data(), &length) != MPI_SUCCESS) {
-    return "unknown";
+/// Under a launcher, the library that the probe would load; else the modules that are installed.
+std::string mpi_support() {
+  if (const Launcher launcher = this_launch().launcher; launcher != Launcher::none) {
+    try {
+      const MpiLibrary library = load_mpi_library(launcher);
+      return fmt::format("{}, from {}", library.name, library.file.string());
+    } catch (const MpiUnavailable& error) {
+      return error.what();
+    }
   }
-  const std::string_view description = text.data();
-  return std::string(trim(description.substr(0, description.find_first_of(",\n"))));
+  const std::vector<std::string> modules = installed_mpi_modules();
+  return modules.empty() ? "no module is installed" : fmt::format("modules for {}", fmt::join(modules, " and "));
 }
 
 }  // namespace
@@ -43,7 +45,7 @@ std::string version_text() {
       FABRIC_PROBE_VERSION,
       built_with_gpu_support() ? "dma-buf and peermem; the CUDA driver is loaded where there is one"
                                : "no: built without the CUDA Toolkit",
-      mpi_library_name(), fmt::join(formats, ", "), stored::journal_format.version, stored::baseline_format.version);
+      mpi_support(), fmt::join(formats, ", "), stored::journal_format.version, stored::baseline_format.version);
 }
 
 }  // namespace fabric_probe

@@ -4,7 +4,7 @@
 declare -A package_groups=(
   [build]="g++ cmake ninja-build pkg-config libibverbs-dev ibverbs-providers libhwloc-dev libopenmpi-dev openmpi-bin
            libboost-program-options-dev nlohmann-json3-dev libfmt-dev libpugixml-dev libmnl-dev libarchive-dev
-           nettle-dev libicu-dev zlib1g-dev libibmad-dev libibumad-dev libibnetdisc-dev libyaml-dev"
+           nettle-dev libicu-dev zlib1g-dev libibmad-dev libibumad-dev libibnetdisc-dev libyaml-dev libmpich-dev mpich"
   [test]="libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev"
   [python]="python3 python3-jsonschema python3-yaml"
   # The real programs that the product is tested against.

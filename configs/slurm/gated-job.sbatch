@@ -17,6 +17,7 @@
 #   FABRIC_PROBE_OPTIONS   further options for the probe, split at blanks
 #   FABRIC_PROBE_RUNS      where runs are saved (default ./fabric-probe-runs)
 #   FABRIC_PROBE_TIMEOUT   seconds after which mpirun gives up; keep it above the probe's deadline (default 120)
+#   FABRIC_PROBE_LAUNCHER  in place of Open MPI's mpirun and its options, split at blanks: "mpiexec -ppn 1" for MPICH
 set -u
 
 restarts=${SLURM_RESTART_COUNT:-0}
@@ -37,7 +38,7 @@ confine_to() {
   local others wrappers
   others=$(scontrol show hostnames | grep -Fxv -f <(scontrol show hostnames "$1") | paste -sd,)
   if (($(tr , '\n' <<<"$others" | grep -c .) != SLURM_JOB_NUM_NODES - need)); then
-    say "$1 are not this job's nodes; where Slurm's names are not the host names, set FABRIC_PROBE_HOST"
+    say "$1 are not this job's nodes; where the probe does not get Slurm's names, set FABRIC_PROBE_HOST"
     exit 3
   fi
   say "the work runs on $1, and not on $others"
@@ -71,8 +72,11 @@ if ! rm -f "$run/result.json"; then
   say "an earlier run's verdict cannot be removed from $run, so the job's work was not started"
   exit 3
 fi
-# mpirun's own srun would take this over, and show the probe only one task's GPUs.
-env -u SLURM_GPUS_PER_TASK mpirun --timeout "${FABRIC_PROBE_TIMEOUT:-120}" --map-by ppr:1:node --bind-to none \
+limit_s=${FABRIC_PROBE_TIMEOUT:-120}
+read -ra launcher <<<"${FABRIC_PROBE_LAUNCHER:-mpirun --timeout $limit_s --map-by ppr:1:node --bind-to none}"
+# The launcher's srun would take these over, and show the probe only one task's GPUs. MPICH has no --timeout.
+env -u SLURM_GPUS_PER_TASK -u SLURM_NTASKS_PER_GPU -u SLURM_GPU_BIND -u SLURM_TRES_PER_TASK -u SLURM_TRES_BIND \
+  "MPIEXEC_TIMEOUT=$limit_s" "${launcher[@]}" \
   fabric-probe --per-link --out "$run" "${options[@]}" </dev/null
 
 # mpirun has exit codes of its own, so the file decides. No file means that nothing is known.

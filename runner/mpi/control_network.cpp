@@ -1,11 +1,12 @@
 #include "runner/mpi/control_network.hpp"
 
 #include <arpa/inet.h>
-#include <dlfcn.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <net/if_arp.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -81,11 +82,15 @@ std::string default_route_interface() {
   return {};
 }
 
-std::vector<std::filesystem::path> open_mpi_parameter_files(const Environment& environment) {
+std::vector<std::filesystem::path> open_mpi_parameter_files(const Environment& environment,
+                                                            const std::filesystem::path& library) {
   const std::filesystem::path name = "openmpi-mca-params.conf";
-  std::vector<std::filesystem::path> files{expand_home("~/.openmpi/mca-params.conf"), "/etc/openmpi" / name};
-  if (Dl_info library{}; dladdr(dlsym(RTLD_DEFAULT, "MPI_Get_library_version"), &library) != 0) {
-    files.push_back(std::filesystem::path(library.dli_fname).parent_path() / "../etc" / name);
+  std::vector<std::filesystem::path> files{expand_home("~/.openmpi/mca-params.conf"),
+                                           library.parent_path() / "../etc" / name};
+  const bool is_distributions = library.string().starts_with("/usr/lib") || library.string().starts_with("/lib");
+  if (utsname system{}; is_distributions && uname(&system) == 0) {
+    files.push_back("/etc/openmpi" / name);                                   // Debian
+    files.push_back((std::string("/etc/openmpi-") + system.machine) / name);  // Red Hat
   }
   for (const auto& [variable, value] : environment) {
     if (variable == "OPAL_PREFIX" || variable == "OPAL_SYSCONFDIR") {
@@ -104,6 +109,19 @@ bool names_only_harmless_transports(std::string_view list) {
   });
 }
 
+/// A BMC shows itself to its host as a USB network adapter, which leads nowhere else.
+bool is_usb_adapter(const std::filesystem::path& interface) {
+  std::error_code absent;
+  return read_symlink(interface / "device/subsystem", absent).filename() == "usb";
+}
+
+/// UCX writes an RDMA port as "mlx5_0:1", and has "all" and "^" for what is not named.
+bool ucx_interfaces_are_chosen(const Environment& environment) {
+  const auto devices = environment.find("UCX_NET_DEVICES");
+  return devices != environment.end() && !devices->second.empty() && devices->second != "all" &&
+         devices->second.find_first_of(":^") == std::string::npos;
+}
+
 }  // namespace
 
 NetworkInterface describe_interface(const std::filesystem::path& sysfs, const std::string& name) {
@@ -112,7 +130,7 @@ NetworkInterface describe_interface(const std::filesystem::path& sysfs, const st
   for (const auto& entry : entries_of(sysfs / "class/net" / device)) {
     constexpr std::string_view lower_prefix = "lower_";
     const std::string entry_name = entry.filename();
-    interface.has_hardware |= entry_name == "device";
+    interface.has_hardware |= entry_name == "device" && !is_usb_adapter(entry.parent_path());
     if (entry_name.starts_with(lower_prefix)) {
       const NetworkInterface lower = describe_interface(sysfs, entry_name.substr(lower_prefix.size()));
       interface.over_rdma_port |= lower.over_rdma_port;
@@ -180,10 +198,30 @@ Environment open_mpi_settings(const Environment& environment, const ControlNetwo
   return settings;
 }
 
-bool keep_mpi_off_the_rails() {
+Environment mpich_settings(const Environment& environment, const ControlNetwork& network) {
+  Environment settings{
+      {"UCX_TLS", "self,sm,tcp"}, {"FI_PROVIDER", "tcp"}, {"I_MPI_OFI_PROVIDER", "tcp"}, {"I_MPI_FABRICS", "shm:ofi"}};
+  if (!ucx_interfaces_are_chosen(environment)) {
+    settings["UCX_NET_DEVICES"] =
+        network.interfaces.empty() ? "all" : fmt::format("{}", fmt::join(network.interfaces, ","));
+  }
+  for (const char* variable : {"FI_TCP_IFACE", "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE"}) {
+    if (!network.interfaces.empty() && !environment.contains(variable)) {
+      settings[variable] = network.interfaces.front();
+    }
+  }
+  return settings;
+}
+
+bool can_be_kept_off_the_rails(const MpiLibrary& library) {
+  return library.abi == MpiAbi::open_mpi || library.name.starts_with("MPICH") || library.name.starts_with("Intel");
+}
+
+bool keep_mpi_off_the_rails(const MpiLibrary& library) {
   const Environment environment = process_environment();
+  const bool open_mpi = library.abi == MpiAbi::open_mpi;
   std::vector<NetworkInterface> interfaces;
-  if (!tcp_interfaces_are_chosen(environment, open_mpi_parameter_files(environment))) {
+  if (!open_mpi || !tcp_interfaces_are_chosen(environment, open_mpi_parameter_files(environment, library.file))) {
     const std::string routed = default_route_interface();
     for (const std::string& name : reachable_interface_names()) {
       interfaces.push_back(describe_interface("/sys", name));
@@ -191,7 +229,8 @@ bool keep_mpi_off_the_rails() {
     }
   }
   const ControlNetwork network = choose_control_network(interfaces);
-  for (const auto& [variable, value] : open_mpi_settings(environment, network)) {
+  for (const auto& [variable, value] :
+       open_mpi ? open_mpi_settings(environment, network) : mpich_settings(environment, network)) {
     setenv(variable.c_str(), value.c_str(), 1);
   }
   return !network.on_rails;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "runner/mpi/mpi_library.hpp"
 #include "topology/discover.hpp"
 
 // Keeps MPI's own traffic off the rails: a broken rail must not cost the report, nor our messages disturb a flow.
@@ -15,7 +16,7 @@ namespace fabric_probe {
 struct NetworkInterface {
   std::string name;
   bool over_rdma_port = false;  // itself, or as a VLAN, bond or bridge
-  bool has_hardware = false;    // not so docker0, a tunnel, or a pod's veth
+  bool has_hardware = false;    // not so docker0, a tunnel, a pod's veth, or the USB gadget of a BMC
   bool default_route = false;
 };
 
@@ -34,8 +35,13 @@ bool tcp_interfaces_are_chosen(const Environment& environment, std::span<const s
 
 /// The variables to set before MPI starts.
 Environment open_mpi_settings(const Environment& environment, const ControlNetwork& network);
+/// The same for MPICH and Intel MPI, whether they were built on UCX, libfabric or plain sockets.
+Environment mpich_settings(const Environment& environment, const ControlNetwork& network);
+
+/// Whether those settings bind an MPI of this name. MVAPICH, for one, opens the RDMA ports itself.
+bool can_be_kept_off_the_rails(const MpiLibrary& library);
 
 /// Sets them in this process. Returns false where this node has no network but its rails.
-bool keep_mpi_off_the_rails();
+bool keep_mpi_off_the_rails(const MpiLibrary& library);
 
 }  // namespace fabric_probe

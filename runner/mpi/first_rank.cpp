@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <future>
 
 #include "diagnosis/diagnose.hpp"
 #include "probes/hardware_node.hpp"
@@ -19,11 +20,16 @@
 namespace fabric_probe {
 namespace {
 
-// Open MPI's SIGKILL follows its SIGTERM by a second, and both of these must leave time to write the report.
+// Open MPI 4's SIGKILL follows its SIGTERM by a second, and both of these must leave time to write the report.
 constexpr Seconds roll_call_after_signal{0.35};
 constexpr Seconds first_rank_stop_grace{0.6};
 constexpr Seconds roll_call_at_the_end{2};
 constexpr Seconds first_rank_deadline_grace{5};
+/// Well within the 120 s that the examples give mpirun.
+constexpr Seconds slow_start_up{60};
+constexpr std::string_view start_up_advice =
+    "A node may be frozen, or the nodes may need to be told a network on which they reach each other: for Open MPI "
+    "with 'mpirun --mca btl_tcp_if_include INTERFACE', for MPICH in UCX_NET_DEVICES and FI_TCP_IFACE";
 
 class FirstRank {
  public:
@@ -33,15 +39,26 @@ class FirstRank {
 
   ExitCode run(const Launch& launch) {
     show_status("starting");
-    const JoinedJob joined = join_job(launch, {false, job_.header.settings.deadline, job_.scenario_text});
+    const StopFlag never_stopped = false;
+    std::optional<Watchdog> reminder(std::in_place, slow_start_up, never_stopped, slow_start_up / 10, [] {
+      print_warning(fmt::format("MPI has not started after {:g} s. {}", slow_start_up.count(), start_up_advice));
+    });
+    JoinedJob joined;
+    try {
+      joined = join_job(launch, {false, job_.header.settings.deadline, job_.scenario_text});
+    } catch (const MpiUnavailable& error) {
+      print_error(error.what());
+      return give_up(ExitCode::incomplete);
+    }
     World& world = *joined.world;
     if (joined.briefing.called_off) {
-      return leave_job(world, {give_up_on_bad_usage(), true});
+      return leave_job(world, {give_up(ExitCode::usage), true});
     }
     const Seat seat = job_.simulation ? Seat{} : take_seat(world);
     MpiCluster cluster(world, make_roster(joined, seat), own_node(), stop_);
     last_record_.note_end_of_start_up();
     started_up_ = true;
+    reminder.reset();
     watchdog_->set_limit(job_.header.settings.deadline + first_rank_deadline_grace);
 
     Farewell farewell{.code = conduct(cluster)};
@@ -87,7 +104,7 @@ class FirstRank {
       return deliver(job_, record);
     } catch (const InputError& error) {
       print_error(error.what());
-      return give_up_on_bad_usage();
+      return give_up(ExitCode::usage);
     }
   }
 
@@ -105,9 +122,15 @@ class FirstRank {
     }
   }
 
+  /// Open MPI 5 leaves a quarter of a second between its two signals, which is too short to wait for the roll call.
+  std::vector<NodeIndex> save_result_and_call_roll(const RunRecord& record, MpiCluster& cluster) const {
+    const auto saving = std::async(std::launch::async, [&] { job_.keeper->save_result(diagnose(record)); });
+    return cluster.call_roll(roll_call_after_signal);
+  }
+
   /// When a rank dies, the launcher signals the others without saying which it was.
-  static void name_dead_ranks(RunRecord& record, MpiCluster& cluster) {
-    const std::vector<NodeIndex> silent = cluster.call_roll(roll_call_after_signal);
+  void name_dead_ranks(RunRecord& record, MpiCluster& cluster) const {
+    const std::vector<NodeIndex> silent = save_result_and_call_roll(record, cluster);
     if (silent.size() > cluster.hosts().size() / 2) {
       return;  // more likely the launcher was quicker on the other nodes than on this one
     }
@@ -118,12 +141,13 @@ class FirstRank {
     }
   }
 
-  ExitCode give_up_on_bad_usage() {
+  /// For a run that never began, and leaves no files.
+  ExitCode give_up(ExitCode code) {
     watchdog_.reset();
     if (job_.keeper) {
       job_.keeper->discard();
     }
-    return ExitCode::usage;
+    return code;
   }
 
   /// On the watchdog's thread, while the main one is stuck somewhere, perhaps in the run folder's file system.
@@ -132,8 +156,7 @@ class FirstRank {
     exit_at_the_latest(reporting_limit, ExitCode::incomplete);
     if (!stop_) {
       print_error(started_up_ ? "the run overran its deadline, and is reported as far as it got"
-                              : "MPI did not start in time. A node may be frozen, or the nodes may need "
-                                "'mpirun --mca btl_tcp_if_include NETWORK' to find each other");
+                              : fmt::format("MPI did not start in time. {}", start_up_advice));
     }
     end_status();
     ExitCode code = ExitCode::incomplete;

@@ -1,31 +1,23 @@
 #include "runner/mpi/mpi_world.hpp"
 
 #include <fmt/core.h>
-#include <mpi.h>
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <cstring>
 #include <list>
+#include <numeric>
 #include <stdexcept>
 #include <thread>
+
+#include "runner/mpi/module/mpi_module.h"
 
 namespace fabric_probe {
 namespace {
 
 void require_mpi_success(int status, std::string_view call) {
-  if (status != MPI_SUCCESS) {
+  if (status != 0) {
     throw std::runtime_error(fmt::format("{} failed with MPI error {}", call, status));
-  }
-}
-
-/// MPI_Wait would spin.
-void sleep_until_complete(MPI_Request& request) {
-  const PollingPace pace;
-  for (int complete = 0;; std::this_thread::sleep_for(pace.nap())) {
-    require_mpi_success(MPI_Test(&request, &complete, MPI_STATUS_IGNORE), "MPI_Test");
-    if (complete != 0) {
-      return;
-    }
   }
 }
 
@@ -39,52 +31,42 @@ void allow_a_socket_per_node() {
 
 class MpiWorld final : public World {
  public:
-  MpiWorld() {
+  explicit MpiWorld(const MpiCalls& mpi) : mpi_(mpi) {
     allow_a_socket_per_node();
-    int threading = 0;
-    require_mpi_success(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &threading), "MPI_Init_thread");
-    // The default is to abort, and a dead peer must not cost the report.
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
-    MPI_Comm_size(MPI_COMM_WORLD, &size_);
+    require_mpi_success(mpi_.start(&rank_, &size_), "MPI_Init_thread");
   }
 
   Rank rank() const override { return rank_; }
   int size() const override { return size_; }
 
   std::string broadcast(std::string text) override {
-    MPI_Request request = MPI_REQUEST_NULL;
     int length = static_cast<int>(text.size());
-    require_mpi_success(MPI_Ibcast(&length, 1, MPI_INT, first_rank, MPI_COMM_WORLD, &request), "MPI_Ibcast");
-    sleep_until_complete(request);
+    broadcast_bytes(&length, sizeof length);
     text.resize(length);
-    require_mpi_success(MPI_Ibcast(text.data(), length, MPI_CHAR, first_rank, MPI_COMM_WORLD, &request), "MPI_Ibcast");
-    sleep_until_complete(request);
+    broadcast_bytes(text.data(), length);
     return text;
   }
 
   std::vector<RankNote> share_on_node(const std::string& note) override {
-    MPI_Comm node = MPI_COMM_NULL;
-    require_mpi_success(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node),
-                        "MPI_Comm_split_type");
+    struct Heading {
+      Rank rank = 0;
+      int length = 0;
+    };
     int neighbours = 0;
-    MPI_Comm_size(node, &neighbours);
-    const std::vector<int> ranks = gather_on_node(node, neighbours, rank_);
-    const std::vector<int> lengths = gather_on_node(node, neighbours, static_cast<int>(note.size()));
-    std::vector<int> offsets{0};
-    for (const int length : lengths) {
-      offsets.push_back(offsets.back() + length);
-    }
-    std::string texts(offsets.back(), '\0');
-    MPI_Request request = MPI_REQUEST_NULL;
-    require_mpi_success(MPI_Iallgatherv(note.data(), static_cast<int>(note.size()), MPI_CHAR, texts.data(),
-                                        lengths.data(), offsets.data(), MPI_CHAR, node, &request),
-                        "MPI_Iallgatherv");
-    sleep_until_complete(request);
-    MPI_Comm_free(&node);
-    std::vector<RankNote> notes(neighbours);
-    for (int at = 0; at < neighbours; ++at) {
-      notes[at] = {ranks[at], texts.substr(offsets[at], lengths[at])};
+    require_mpi_success(mpi_.join_node(&neighbours), "MPI_Comm_split_type");
+    const Heading own{rank_, static_cast<int>(note.size())};
+    std::vector<Heading> headings(neighbours);
+    gather_on_node(&own, sizeof own, headings.data(), std::vector<int>(neighbours, sizeof own));
+    std::vector<int> lengths(neighbours);
+    std::ranges::transform(headings, lengths.begin(), &Heading::length);
+    std::string texts(std::reduce(lengths.begin(), lengths.end()), '\0');
+    gather_on_node(note.data(), own.length, texts.data(), lengths);
+    mpi_.leave_node();
+    std::vector<RankNote> notes;
+    std::size_t offset = 0;
+    for (const Heading& heading : headings) {
+      notes.push_back({heading.rank, texts.substr(offset, heading.length)});
+      offset += heading.length;
     }
     return notes;
   }
@@ -94,9 +76,9 @@ class MpiWorld final : public World {
     letter.body.append(reinterpret_cast<const char*>(&letter.serial), sizeof letter.serial);
     Transfer& transfer = sending_.emplace_back(Transfer{std::move(letter)});
     const Letter& sent = transfer.letter;
-    if (MPI_Isend(sent.body.data(), static_cast<int>(sent.body.size()), MPI_BYTE, sent.peer,
-                  static_cast<int>(sent.kind), MPI_COMM_WORLD, &transfer.request) != MPI_SUCCESS ||
-        transfer.has_ended()) {
+    if (mpi_.send(sent.body.data(), static_cast<int>(sent.body.size()), sent.peer, static_cast<int>(sent.kind),
+                  &transfer.request) != 0 ||
+        has_ended(transfer)) {
       sending_.pop_back();
     }
   }
@@ -113,53 +95,67 @@ class MpiWorld final : public World {
   }
 
   bool all_sent() override {
-    sending_.remove_if([](Transfer& transfer) { return transfer.has_ended(); });
+    sending_.remove_if([this](Transfer& transfer) { return has_ended(transfer); });
     return sending_.empty();
   }
 
-  void finalise() override { MPI_Finalize(); }
+  void finalise() override { mpi_.finalise(); }
 
  private:
   struct Transfer {
     Letter letter;
-    MPI_Request request = MPI_REQUEST_NULL;
+    MpiHandle request{};
     bool failed = false;
-
-    bool has_ended() {
-      int complete = 0;
-      failed = MPI_Test(&request, &complete, MPI_STATUS_IGNORE) != MPI_SUCCESS;
-      return failed || complete != 0;
-    }
   };
 
-  static std::vector<int> gather_on_node(MPI_Comm node, int neighbours, int value) {
-    std::vector<int> values(neighbours);
-    MPI_Request request = MPI_REQUEST_NULL;
-    require_mpi_success(MPI_Iallgather(&value, 1, MPI_INT, values.data(), 1, MPI_INT, node, &request),
-                        "MPI_Iallgather");
+  bool has_ended(Transfer& transfer) const {
+    int complete = 0;
+    transfer.failed = mpi_.test(&transfer.request, &complete) != 0;
+    return transfer.failed || complete != 0;
+  }
+
+  /// MPI_Wait would spin.
+  void sleep_until_complete(MpiHandle& request) const {
+    const PollingPace pace;
+    for (int complete = 0;; std::this_thread::sleep_for(pace.nap())) {
+      require_mpi_success(mpi_.test(&request, &complete), "MPI_Test");
+      if (complete != 0) {
+        return;
+      }
+    }
+  }
+
+  void broadcast_bytes(void* data, int bytes) const {
+    MpiHandle request{};
+    require_mpi_success(mpi_.broadcast(data, bytes, first_rank, &request), "MPI_Ibcast");
     sleep_until_complete(request);
-    return values;
+  }
+
+  void gather_on_node(const void* own, int own_bytes, void* all, const std::vector<int>& bytes) const {
+    std::vector<int> offsets(bytes.size());
+    std::exclusive_scan(bytes.begin(), bytes.end(), offsets.begin(), 0);
+    MpiHandle request{};
+    require_mpi_success(mpi_.gather_on_node(own, own_bytes, all, bytes.data(), offsets.data(), &request),
+                        "MPI_Iallgatherv");
+    sleep_until_complete(request);
   }
 
   /// Even a message that has begun to arrive is received without waiting: its sender may freeze half way.
   bool start_receiving() {
     int found = 0;
-    MPI_Message message = MPI_MESSAGE_NULL;
-    MPI_Status status{};
+    MpiArrival arrival{};
     // A probe that finds nothing reads the sockets as it leaves, so only a second one sees what has just come.
     for (int attempt = 0; attempt < 2 && found == 0; ++attempt) {
-      if (MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &message, &status) != MPI_SUCCESS) {
+      if (mpi_.probe(&found, &arrival) != 0) {
         return false;
       }
     }
     if (found == 0) {
       return false;
     }
-    int length = 0;
-    MPI_Get_count(&status, MPI_BYTE, &length);
     Transfer& transfer = receiving_.emplace_back(
-        Transfer{{status.MPI_SOURCE, static_cast<LetterKind>(status.MPI_TAG), 0, std::string(length, '\0')}});
-    if (MPI_Imrecv(transfer.letter.body.data(), length, MPI_BYTE, &message, &transfer.request) != MPI_SUCCESS) {
+        Transfer{{arrival.source, static_cast<LetterKind>(arrival.tag), 0, std::string(arrival.bytes, '\0')}});
+    if (mpi_.receive(&arrival, transfer.letter.body.data(), &transfer.request) != 0) {
       receiving_.pop_back();
     }
     return true;
@@ -167,7 +163,7 @@ class MpiWorld final : public World {
 
   std::optional<Letter> take_received() {
     for (auto transfer = receiving_.begin(); transfer != receiving_.end();) {
-      if (!transfer->has_ended()) {
+      if (!has_ended(*transfer)) {
         ++transfer;
         continue;
       }
@@ -184,6 +180,7 @@ class MpiWorld final : public World {
     return std::nullopt;
   }
 
+  const MpiCalls& mpi_;
   Rank rank_ = 0;
   int size_ = 1;
   // Lists, since MPI holds pointers into their elements.
@@ -205,8 +202,8 @@ class LoneWorld final : public World {
 
 }  // namespace
 
-std::unique_ptr<World> start_mpi_world() {
-  return std::make_unique<MpiWorld>();
+std::unique_ptr<World> start_mpi_world(const MpiLibrary& library) {
+  return std::make_unique<MpiWorld>(*library.calls);
 }
 
 std::unique_ptr<World> make_lone_world() {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runner/mpi/mailbox.hpp"
+#include "runner/mpi/mpi_library.hpp"
 
 namespace fabric_probe {
 
@@ -31,7 +32,7 @@ class World : public Mailbox {
 };
 
 /// Starts MPI. Throws std::runtime_error where it cannot.
-std::unique_ptr<World> start_mpi_world();
+std::unique_ptr<World> start_mpi_world(const MpiLibrary& library);
 
 /// A job of one process, which needs no MPI.
 std::unique_ptr<World> make_lone_world();

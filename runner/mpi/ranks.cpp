@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <iostream>
 #include <sstream>
+#include <thread>
 
 #include "probes/hardware_node.hpp"
 #include "runner/console.hpp"
@@ -12,6 +13,7 @@
 #include "runner/mpi/node_service.hpp"
 #include "runner/mpi/roster.hpp"
 #include "runner/run/watchdog.hpp"
+#include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {
@@ -28,6 +30,28 @@ Briefing share_briefing(World& world, const Briefing& own) {
   std::istringstream(text) >> briefing.called_off >> deadline_s;
   briefing.deadline = Seconds(deadline_s);
   return briefing;
+}
+
+/// An MPI that does not understand its launcher starts each rank as a job of its own. Where the launcher gives no
+/// count, that cannot be told from a job of one rank, which is believed only of the MPI that suits the launcher.
+bool may_be_only_rank(const Launch& launch, const MpiLibrary& library) {
+  const bool speaks_pmi = launch.launcher == Launcher::pmi || launch.launcher == Launcher::mpich;
+  return !launch.ranks && launch.is_first() && speaks_pmi == (library.abi == MpiAbi::mpich);
+}
+
+/// The first rank most likely has the same error, and its exit ends the job: then one message is enough.
+JoinedJob join_job_or_complain_late(const Launch& launch, const StopFlag& stop) {
+  constexpr Seconds patience{3};
+  try {
+    return join_job(launch, {});
+  } catch (const MpiUnavailable&) {
+    for (const Stopwatch waited; waited.elapsed() < patience; std::this_thread::sleep_for(patience / 100)) {
+      if (stop) {
+        std::_Exit(static_cast<int>(ExitCode::incomplete));
+      }
+    }
+    throw;
+  }
 }
 
 std::shared_ptr<Node> simulated_node_for(Rank rank, const std::string& scenario_text) {
@@ -51,19 +75,29 @@ JoinedJob join_job(const Launch& launch, const Briefing& briefing) {
   if (!launch.may_have_peers()) {
     return {make_lone_world(), briefing};
   }
-  JoinedJob joined{.mpi_on_rails = !keep_mpi_off_the_rails()};
+  const MpiLibrary library = load_mpi_library(launch.launcher);
+  JoinedJob joined;
+  if (can_be_kept_off_the_rails(library)) {
+    joined.mpi_on_rails = !keep_mpi_off_the_rails(library);
+  } else if (launch.is_first() && !briefing.called_off) {
+    print_warning(
+        fmt::format("{} may use the RDMA ports under test: a dead link may show as a lost node. Set it to TCP "
+                    "on the management network",
+                    library.name));
+  }
   if (launch.is_first()) {
     // On finding a peer dead, Open MPI 4 hands mpirun a warning and waits for its receipt, which never comes: mpirun is
     // asleep between the signals that end the job. The other ranks still print whatever MPI has to say.
     setenv("OMPI_MCA_orte_execute_quiet", "1", 0);
   }
-  joined.world = start_mpi_world();
-  if (joined.world->size() == 1 && launch.ranks > 1) {
+  joined.world = start_mpi_world(library);
+  if (joined.world->size() == 1 && !may_be_only_rank(launch, library)) {
     if (launch.is_first() && !briefing.called_off) {
       print_error(
-          fmt::format("{} tasks were started, but MPI sees each alone. Use the mpirun of the MPI that "
-                      "fabric-probe was built with, or 'srun --mpi=pmix'",
-                      *launch.ranks));
+          fmt::format("{} were started, but {} ({}) sees each alone. Use that MPI's own mpirun, or {}, or name "
+                      "the launcher's MPI in FABRIC_PROBE_MPI_LIBRARY",
+                      launch.ranks ? count_of(*launch.ranks, "task") : "tasks", library.name, library.file.string(),
+                      library.abi == MpiAbi::open_mpi ? "'srun --mpi=pmix'" : "'srun --mpi=pmi2'"));
     }
     joined.briefing.called_off = true;
     return joined;
@@ -88,14 +122,19 @@ ExitCode leave_job(World& world, Farewell farewell) {
 
 ExitCode call_off_job(const Launch& launch) {
   exit_at_the_latest(start_up_limit, ExitCode::usage);
-  return leave_job(*join_job(launch, {.called_off = true}).world, {ExitCode::usage, true});
+  try {
+    return leave_job(*join_job(launch, {.called_off = true}).world, {ExitCode::usage, true});
+  } catch (const MpiUnavailable& error) {
+    print_error(error.what());
+    return ExitCode::usage;
+  }
 }
 
 ExitCode run_other_rank(const Launch& launch) {
   StopFlag& stop = catch_stop_signals();
   Watchdog watchdog(start_up_limit + other_rank_deadline_grace, stop, other_rank_stop_grace,
                     [] { std::_Exit(static_cast<int>(ExitCode::incomplete)); });
-  const auto [world, briefing, mpi_on_rails] = join_job(launch, {});
+  const auto [world, briefing, mpi_on_rails] = join_job_or_complain_late(launch, stop);
   if (briefing.called_off) {
     return leave_job(*world, {ExitCode::usage, true});
   }

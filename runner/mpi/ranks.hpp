@@ -32,6 +32,7 @@ struct JoinedJob {
 };
 
 /// Starts MPI where there may be other ranks, and gives all of them the first rank's briefing.
+/// Throws MpiUnavailable where this node has no MPI that suits the launcher.
 JoinedJob join_job(const Launch& launch, const Briefing& briefing);
 
 /// Finalises MPI where that cannot hang. The process then has a few seconds left to exit.

@@ -16,11 +16,15 @@ namespace {
 
 constexpr const char* visible_devices_variable = "CUDA_VISIBLE_DEVICES";
 
-/// The serial is the number of ranks on the node. The body is a mark for "MPI is on the rails", then the host name.
+/// The serial is the number of ranks on the node. The body is a mark for "MPI is on the rails", the host name, and on
+/// a second line the name that Slurm has for the node.
 Letter hello_of(const Seat& seat, bool mpi_on_rails) {
-  const std::string host = reported_host_name(process_environment());
+  Environment environment = process_environment();
+  const std::string host = reported_host_name(environment);
+  const bool named_by_user = !trim(environment["FABRIC_PROBE_HOST"]).empty();
   return {first_rank, LetterKind::hello, seat.surplus.size() + 1,
-          fmt::format("{}{}", mpi_on_rails ? '!' : ' ', host.empty() ? "node" : host)};
+          fmt::format("{}{}\n{}", mpi_on_rails ? '!' : ' ', host.empty() ? "node" : host,
+                      named_by_user ? host : environment["SLURMD_NODENAME"])};
 }
 
 }  // namespace
@@ -69,14 +73,17 @@ Roster gather_roster(World& world, const Seat& seat, bool mpi_on_rails, StopFlag
     }
   }
   Roster roster;
+  std::vector<std::string> slurm_names;
   for (const auto& [leader, hello] : hellos) {
     roster.leaders.push_back(leader);
-    roster.hosts.push_back(hello.substr(1));
+    const std::size_t line_end = std::min(hello.rfind('\n'), hello.size());
+    roster.hosts.push_back(hello.substr(1, line_end - 1));
+    slurm_names.emplace_back(trim(std::string_view(hello).substr(line_end)));
     if (hello.starts_with('!')) {
       roster.hosts_on_rails.push_back(roster.hosts.back());
     }
   }
-  roster.hosts = unique_host_names(std::move(roster.hosts));
+  roster.hosts = unique_host_names(with_slurm_names(std::move(roster.hosts), slurm_names));
   return roster;
 }
 
@@ -85,6 +92,20 @@ Roster one_rank_per_host(std::vector<std::string> hosts) {
   roster.leaders.resize(roster.hosts.size());
   std::iota(roster.leaders.begin(), roster.leaders.end(), first_rank);
   return roster;
+}
+
+std::vector<std::string> with_slurm_names(std::vector<std::string> hosts, std::span<const std::string> slurm_names) {
+  // A launcher that hands its own environment to every rank gives them all its own node's name.
+  const std::set<std::string> distinct(slurm_names.begin(), slurm_names.end());
+  if (distinct.size() != hosts.size() || distinct.contains("")) {
+    return hosts;
+  }
+  for (std::size_t node = 0; node < hosts.size(); ++node) {
+    if (!hosts[node].starts_with(slurm_names[node] + '.')) {
+      hosts[node] = slurm_names[node];
+    }
+  }
+  return hosts;
 }
 
 std::vector<std::string> unique_host_names(std::vector<std::string> hosts) {

@@ -34,6 +34,9 @@ Roster gather_roster(World& world, const Seat& seat, bool mpi_on_rails, StopFlag
 /// For a simulation, in which rank N plays node N.
 Roster one_rank_per_host(std::vector<std::string> hosts);
 
+/// Slurm's name in place of each host name that differs from it by more than a domain, if every node has its own.
+std::vector<std::string> with_slurm_names(std::vector<std::string> hosts, std::span<const std::string> slurm_names);
+
 /// The second "node" becomes "node~2".
 std::vector<std::string> unique_host_names(std::vector<std::string> hosts);
 

@@ -21,6 +21,9 @@ SHIPPED = [
     "share/fabric-probe/slurm/node-check.sh",
     "share/fabric-probe/systemd/fabric-probe-local.timer",
     "share/fabric-probe/kubernetes/mpijob.yaml",
+    "share/fabric-probe/mpi/mpi_module.c",
+    "lib/fabric-probe/mpi-openmpi.so",
+    "lib/fabric-probe/mpi-mpich.so",
 ]
 
 
@@ -56,11 +59,17 @@ class Package(unittest.TestCase):
                 self.assertEqual(result["findings"][0]["code"], "lossy")
                 jsonschema.validate(result, json.loads((data / "result.schema.json").read_text()))
 
-    def test_it_depends_on_rdma_and_mpi_but_not_on_cuda(self):
+    def test_it_depends_on_rdma_but_not_on_mpi_or_cuda(self):
         depends = succeed("dpkg-deb", "--field", self.deb, "Depends")
-        for package in ("libibverbs1", "ibverbs-providers", "libopenmpi", "openmpi-bin", "libhwloc"):
+        for package in ("libibverbs1", "libhwloc"):
             self.assertIn(package, depends)
-        self.assertNotRegex(depends, "cuda|nvidia")
+        self.assertNotRegex(depends, "cuda|nvidia|mpi|ucx")
+
+    def test_both_find_their_mpi_modules(self):
+        for prefix in (self.installed, self.unpacked):
+            with self.subTest(prefix):
+                version = succeed(prefix / "bin/fabric-probe", "--version")
+                self.assertRegex(version, r"(?m)^MPI: +modules for Open MPI .* and MPICH")
 
     def test_man_page_and_completion_know_every_flag_of_every_command(self):
         program = self.unpacked / "bin/fabric-probe"
@@ -87,7 +96,6 @@ class Package(unittest.TestCase):
     def test_version_lists_capabilities(self):
         version = succeed(self.unpacked / "bin/fabric-probe", "--version")
         self.assertRegex(version, r"(?m)^GPU memory: +(dma-buf|no:)")
-        self.assertRegex(version, r"(?m)^MPI: +\w.*\d")
 
 
 if __name__ == "__main__":

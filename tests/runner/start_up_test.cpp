@@ -29,6 +29,28 @@ TEST(Launcher, UnknownPmixLauncherMayHavePeers) {
   EXPECT_TRUE(launch_in({{"PMIX_RANK", "0"}}).may_have_peers());
 }
 
+TEST(Launcher, IsKnownByItsVariables) {
+  Environment environment{{"SLURM_PROCID", "1"}, {"SLURM_STEP_NUM_TASKS", "2"}};
+  EXPECT_EQ(launch_in(environment).launcher, Launcher::other);
+  environment.insert({{"PMI_RANK", "1"}, {"PMI_SIZE", "2"}});
+  EXPECT_EQ(launch_in(environment).launcher, Launcher::pmi);
+  environment.insert({"MPI_LOCALRANKID", "0"});
+  EXPECT_EQ(launch_in(environment).launcher, Launcher::mpich);
+}
+
+TEST(Launcher, RankWithoutACountMayHavePeers) {
+  EXPECT_TRUE(launch_in({{"PMI_RANK", "0"}}).may_have_peers());
+  EXPECT_TRUE(launch_in({{"PMI_ID", "0"}}).may_have_peers());
+}
+
+TEST(Roster, SlurmsNamesReplaceHostNamesOnlyWhereEachNodeHasItsOwn) {
+  using Names = std::vector<std::string>;
+  const Names hosts{"ip-10-0-0-1", "n1.example.com", "n20"};
+  EXPECT_EQ(with_slurm_names(hosts, Names{"gpu-1", "n1", "n2"}), (Names{"gpu-1", "n1.example.com", "n2"}));
+  EXPECT_EQ(with_slurm_names(hosts, Names{"gpu-1", "gpu-1", "gpu-1"}), hosts);
+  EXPECT_EQ(with_slurm_names(hosts, Names{"gpu-1", "n1", ""}), hosts);
+}
+
 TEST(Roster, DuplicateHostNamesBecomeUnique) {
   EXPECT_THAT(unique_host_names({"gpu", "gpu", "gpu~2", "other", "gpu"}),
               testing::ElementsAre("gpu", "gpu~3", "gpu~2", "other", "gpu~4"));
@@ -73,6 +95,18 @@ TEST(ControlNetwork, PlainEthernetIsChosenOverRailsAndLocalBridges) {
   EXPECT_FALSE(network.on_rails);
 }
 
+TEST(ControlNetwork, UsbAdapterOfABmcIsLeftOut) {
+  const ScratchFolder sysfs;
+  for (const auto& [name, bus] : {std::pair{"enp1s0f4u4", "usb"}, std::pair{"eno1", "pci"}}) {
+    const auto device = sysfs.write(std::string("class/net/") + name + "/device/uevent", "").parent_path();
+    std::filesystem::create_symlink(std::string("../../../../bus/") + bus, device / "subsystem");
+  }
+  std::vector interfaces{describe_interface(sysfs.path(), "enp1s0f4u4"), rail_interface("ib0")};
+  EXPECT_THAT(choose_control_network(interfaces).interfaces, testing::ElementsAre("ib0"));
+  interfaces.push_back(describe_interface(sysfs.path(), "eno1"));
+  EXPECT_THAT(choose_control_network(interfaces).interfaces, testing::ElementsAre("eno1"));
+}
+
 TEST(ControlNetwork, PodUsesItsOwnVirtualInterface) {
   const std::vector<NetworkInterface> interfaces{{.name = "eth0", .default_route = true}, rail_interface("net1")};
   EXPECT_THAT(choose_control_network(interfaces).interfaces, testing::ElementsAre("eth0"));
@@ -105,6 +139,16 @@ TEST(ControlNetwork, SitesRdmaTransportsAreOverridden) {
   EXPECT_EQ(settings["OMPI_MCA_btl"], "self,vader,tcp");
   EXPECT_EQ(settings["OMPI_MCA_btl_tcp_if_include"], "eth0,eth1");
   EXPECT_FALSE(open_mpi_settings({{"OMPI_MCA_btl", "self,tcp"}}, {}).contains("OMPI_MCA_btl"));
+}
+
+TEST(ControlNetwork, MpichLosesTheSitesRdmaPortsAndKeepsTheUsersInterfaces) {
+  Environment settings = mpich_settings({{"UCX_NET_DEVICES", "mlx5_0:1"}, {"FI_PROVIDER", "verbs"}}, {{"eth0"}});
+  EXPECT_EQ(settings["UCX_NET_DEVICES"], "eth0");
+  EXPECT_EQ(settings["FI_PROVIDER"], "tcp");
+  EXPECT_EQ(settings["FI_TCP_IFACE"], "eth0");
+  settings = mpich_settings({{"UCX_NET_DEVICES", "eth1"}, {"FI_TCP_IFACE", "eth1"}}, {{"eth0"}});
+  EXPECT_FALSE(settings.contains("UCX_NET_DEVICES") || settings.contains("FI_TCP_IFACE"));
+  EXPECT_FALSE(can_be_kept_off_the_rails({.abi = MpiAbi::mpich, .name = "MVAPICH2 2.3.7"}));
 }
 
 TEST(Watchdog, BarksAtItsLimitOrAnUnheededStop) {
