@@ -1,4 +1,5 @@
-# Creates the MPIJob of mpijob.yaml every night. It has not been run on a Kubernetes cluster.
+# Runs the MPIJob of mpijob.yaml every night; the report is its pod's log. An API server accepts it, and its role is
+# enough for run-mpijob.sh there; it has not been run on a cluster.
 #
 #     kubectl create configmap fabric-probe --from-file mpijob.yaml
 #     kubectl apply --filename cronjob.yaml
@@ -15,6 +16,16 @@ rules:
   - apiGroups: [kubeflow.org]
     resources: [mpijobs]
     verbs: [create]
+  - apiGroups: [kubeflow.org]
+    resources: [mpijobs]
+    resourceNames: [fabric-probe]
+    verbs: [get, delete]
+  - apiGroups: [""]  # for the launcher's log
+    resources: [pods]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -39,15 +50,15 @@ spec:
   jobTemplate:
     spec:
       backoffLimit: 0
-      activeDeadlineSeconds: 300
+      activeDeadlineSeconds: 3600  # beyond the limits of run-mpijob.sh
       template:
         spec:
           serviceAccountName: fabric-probe
           restartPolicy: Never
           containers:
-            - name: create
-              image: registry.k8s.io/kubectl:v1.30.0  # match your cluster's version
-              command: [kubectl, create, --filename, /job/mpijob.yaml]
+            - name: run
+              image: registry.example.com/fabric-probe
+              command: [/usr/share/fabric-probe/kubernetes/run-mpijob.sh, --replace, /job/mpijob.yaml]
               volumeMounts:
                 - name: job
                   mountPath: /job

@@ -1,15 +1,17 @@
-# One probe, for Kubeflow's MPI Operator. It has not been run on a Kubernetes cluster.
-# Set the image, the number of workers and the RDMA resource; the report is the launcher's log.
+# One probe, for Kubeflow's MPI Operator. An API server accepts it; it has not been run on a cluster.
+# Set the image, the number of workers, the RDMA resource and your jobs' NCCL_IB_* settings, then:
+#
+#     ./run-mpijob.sh mpijob.yaml
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
-  generateName: fabric-probe-
+  name: fabric-probe  # fixed, so that jobs which never started cannot pile up
 spec:
   slotsPerWorker: 1
   launcherCreationPolicy: WaitForWorkersReady
   runPolicy:
     backoffLimit: 0  # a fault is an answer, and a retry could hide it
-    activeDeadlineSeconds: 2400
+    activeDeadlineSeconds: 2400  # of the launcher alone; run-mpijob.sh limits the wait for the workers
     cleanPodPolicy: Running
     ttlSecondsAfterFinished: 604800
   mpiReplicaSpecs:
@@ -43,15 +45,14 @@ spec:
             - name: worker
               image: registry.example.com/fabric-probe
               env:
-                - name: NODE_NAME
+                - name: FABRIC_PROBE_HOST  # makes the report name nodes rather than pods
                   valueFrom:
                     fieldRef:
                       fieldPath: spec.nodeName
-              # Ranks start through sshd, which drops the container's environment. FABRIC_PROBE_HOST makes the report
-              # name nodes rather than pods.
+                # - {name: NCCL_IB_TC, value: "106"}
               command: [sh, -c]
               args:
-                - ssh-keygen -A && exec /usr/sbin/sshd -De -o "SetEnv=FABRIC_PROBE_HOST=$NODE_NAME"
+                - ssh-keygen -A && exec /usr/share/fabric-probe/kubernetes/with-job-settings.sh /usr/sbin/sshd -De
               readinessProbe:
                 tcpSocket:
                   port: 22

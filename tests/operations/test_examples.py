@@ -1,9 +1,12 @@
 """The examples that need no daemon: the node check's own errors, the systemd units and the Kubernetes manifests."""
 
 import json
+import os
 import re
 import shlex
 import shutil
+import signal
+import subprocess
 import unittest
 
 import yaml
@@ -83,6 +86,22 @@ class Manifests(ScratchCase):
         pod = documents["CronJob"]["spec"]["jobTemplate"]["spec"]["template"]["spec"]
         self.assertEqual(pod["serviceAccountName"], documents["RoleBinding"]["subjects"][0]["name"])
         self.assertEqual(documents["RoleBinding"]["roleRef"]["name"], documents["Role"]["metadata"]["name"])
+
+    def test_the_daemonset_logs_a_fault_and_writes_metrics_and_stays_up(self):
+        daemonset = yaml.safe_load((CONFIGS / "kubernetes/daemonset.yaml").read_text())
+        (container,) = daemonset["spec"]["template"]["spec"]["containers"]
+        for mount in container["volumeMounts"]:
+            (self.folder / mount["mountPath"].lstrip("/")).mkdir()
+        tree = write_sysfs(self.folder / "sys", "1: DOWN")
+        check = [word.lstrip("/") for word in container["args"]] + ["--sysfs", tree, "--expect-ports", "2"]
+        options = {"env": self.environment, "cwd": self.folder, "start_new_session": True}
+        with subprocess.Popen(container["command"] + check, stdout=subprocess.PIPE, text=True, **options) as pod:
+            try:
+                self.assertRegex(pod.stdout.readline(), "^FAULT")
+                self.assertIsNone(pod.poll())
+            finally:
+                os.killpg(pod.pid, signal.SIGKILL)
+        self.assertIn("mlx5_1", (self.folder / "metrics/fabric-probe-local.prom").read_text())
 
     def test_a_pod_reports_its_nodes_name(self):
         environment = self.environment | {"FABRIC_PROBE_HOST": "gpu-node-7"}
