@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "diagnosis/model/localise.hpp"
+#include "record/slurm_block.hpp"
 #include "record/switch_identity.hpp"
 
 namespace fabric_probe {
@@ -94,7 +95,7 @@ std::string name_group(const RunRecord& record, const LinkGroup& group) {
     case Scope::rail:
       return group.part.value_or("one rail");
     case Scope::network_switch:
-      return group.part ? "switch " + *group.part
+      return group.part ? switch_or_block(*group.part)
                         : fmt::format("an unnamed switch of rail {}", record.links[group.links.front()].rail);
     case Scope::node:
       return "node " + record.node_of(group.links.front()).host;

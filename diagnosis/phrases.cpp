@@ -6,6 +6,7 @@
 
 #include "diagnosis/routes/switch_links.hpp"
 #include "record/flow_failure.hpp"
+#include "record/slurm_block.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -85,15 +86,16 @@ std::string name_part(const Inquiry& inquiry, const Part& part) {
     case PartKind::fabric:
       return fmt::format("{}the whole fabric", memory);
     case PartKind::leaf:
-      return group.name.empty() ? "an unnamed switch of " + rail : "switch " + group.name;
+      return group.name.empty() ? "an unnamed switch of " + rail : switch_or_block(group.name);
     case PartKind::software:
       return "every node with " + group.name;
     case PartKind::node_pair:
       return fmt::format("the routes between nodes {} and {}", group.name, graph.group(part.far_set).name);
     case PartKind::leaf_pair:
-      return fmt::format("the routes between switches {} and {}", group.name, graph.group(part.far_set).name);
+      return fmt::format("the routes between {}{} and {}", is_slurm_block(group.name) ? "" : "switches ", group.name,
+                         graph.group(part.far_set).name);
     case PartKind::uplinks:
-      return "the uplinks of switch " + group.name;
+      return "the uplinks of " + switch_or_block(group.name);
     case PartKind::divide: {
       std::vector<LinkIndex> rest;
       std::ranges::set_difference(graph.ends_of(graph.rail_of(group.ends.front())), group.ends,
@@ -138,6 +140,10 @@ std::string hardware_next_step(const Inquiry& inquiry, const LinkGroup& group) {
       return "Check what this rail's links share: its switches and their settings, and this slot on every node. Do "
              "not drain a host.";
     case Scope::network_switch:
+      if (const auto& place = record.links[first].switch_port; place && is_slurm_block(place->switch_name)) {
+        return "A Slurm block is a group of nodes, not a switch. Check what they share, such as the rack's power and "
+               "cooling, and run again with a --fabric-map that names their switches. Do not drain a host.";
+      }
       return "Check the switch's logs, temperature, power supplies and port counters. Do not drain a host.";
     case Scope::node:
       return "Several cables rarely fail at once: check the node's memory, BIOS settings, cooling and other load, and "

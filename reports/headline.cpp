@@ -6,6 +6,7 @@
 #include <map>
 #include <unordered_set>
 
+#include "record/slurm_block.hpp"
 #include "reports/columns.hpp"
 #include "reports/optics_table.hpp"
 #include "support/text.hpp"
@@ -302,8 +303,8 @@ std::string place_of(const Finding& finding) {
   const std::string hosts = list_some(finding.hosts, most_names_in_a_title);
   if (finding.part && finding.scope != Scope::link) {
     const std::string kind = fmt::format("{} ", name_of(finding.scope));
-    const bool needs_kind =
-        (finding.scope == Scope::network_switch || finding.scope == Scope::rail) && !finding.part->starts_with(kind);
+    const bool needs_kind = (finding.scope == Scope::network_switch || finding.scope == Scope::rail) &&
+                            !finding.part->starts_with(kind) && !is_slurm_block(*finding.part);
     return (needs_kind ? kind : "") + *finding.part + (hosts.empty() ? "" : " on " + hosts);
   }
   if (links.empty() && hosts.empty() && !finding.candidates.empty()) {

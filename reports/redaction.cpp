@@ -8,6 +8,7 @@
 
 #include "record/addressing.hpp"
 #include "record/part_lookup.hpp"
+#include "record/slurm_block.hpp"
 #include "record/switch_identity.hpp"
 #include "support/text.hpp"
 
@@ -127,6 +128,7 @@ bool ends_like_a_domain(std::string_view name) {
 /// A switch describes itself as "MF0;leaf12:MQM9700/U1", and a map may add its GUID; people call it "leaf12".
 std::string_view short_name_of(std::string_view name) {
   name = identity_of(name).name;
+  name.remove_prefix(is_slurm_block(name) ? block_prefix.size() : 0);
   if (const std::size_t start = name.find(';'); start != std::string_view::npos) {
     name.remove_prefix(start + 1);
   }

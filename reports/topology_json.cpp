@@ -5,6 +5,7 @@
 
 #include "record/addressing.hpp"
 #include "record/ceiling.hpp"
+#include "record/slurm_block.hpp"
 #include "reports/topology_map.hpp"
 
 namespace fabric_probe {
@@ -102,8 +103,10 @@ MapJson mapped_port(const NodeInventory& node, std::size_t index, const PciPlace
 }
 
 MapJson mapped_cable(const Cable& cable) {
+  const std::string& place = cable.far_end.switch_name;
   return {{"port_guid", cable.port_guid != 0 ? MapJson(fmt::format("{:#018x}", cable.port_guid)) : MapJson()},
-          {"switch", cable.far_end.switch_name},
+          {"switch", place.substr(is_slurm_block(place) ? block_prefix.size() : 0)},
+          {"kind", is_slurm_block(place) ? "block" : "switch"},
           {"switch_port", or_null(cable.far_end.port)},
           {"switch_port_name", or_null(cable.far_end.port_name)},
           {"host", or_null(cable.host)},

@@ -4,6 +4,7 @@
 #include <ostream>
 #include <set>
 
+#include "record/slurm_block.hpp"
 #include "reports/terminal_text.hpp"
 #include "reports/topology_map.hpp"
 #include "support/text.hpp"
@@ -165,8 +166,12 @@ std::vector<std::string> far_end_lines(const NodeInventory& node, const std::vec
   for (const Cable& cable : cables) {
     switches.insert(cable.far_end.switch_name);
   }
-  std::vector<std::string> lines{fmt::format("the fabric map has {} to {} {}", count_of(cables.size(), "cable"),
-                                             switches.size(), switches.size() == 1 ? "switch" : "switches")};
+  const bool is_of_blocks = !switches.empty() && std::ranges::all_of(switches, is_slurm_block);
+  std::vector<std::string> lines{is_of_blocks
+                                     ? fmt::format("the fabric map has {} in {}", count_of(cables.size(), "node"),
+                                                   count_of(switches.size(), "block"))
+                                     : fmt::format("the fabric map has {} to {} {}", count_of(cables.size(), "cable"),
+                                                   switches.size(), switches.size() == 1 ? "switch" : "switches")};
   for (const PortInventory& port : node.ports) {
     lines.push_back(fmt::format("{} {}", mapped_port_name(port),
                                 port.neighbour ? "goes to " + to_text(*port.neighbour) : "is not in it"));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "record/slurm_block.hpp"
 #include "support/text.hpp"
 #include "triage/common_ends.hpp"
 #include "triage/failure_patterns.hpp"
@@ -193,7 +194,7 @@ Cause blame_common_ends(const Job& job, const PeerFailure& kind, std::span<const
           cause.hosts.size() >= fewest_ends_failing_alike ? common_switch(job, cause.worth_probing) : std::nullopt) {
     cause.finding.scope = Scope::network_switch;
     cause.finding.part = shared;
-    cause.finding.summary += fmt::format(" They are all on switch {}.", *shared);
+    cause.finding.summary += fmt::format(" They are all on {}.", switch_or_block(*shared));
     cause.affected = std::exchange(cause.hosts, {});
     cause.links.clear();
   }
@@ -248,7 +249,7 @@ Cause blame_no_end(const Job& job, const PeerFailure& kind, const Clues& failure
                                                        : "the logs do not show which end is at fault");
   if (const auto shared =
           ends.size() > 2 && cause.needs_probe ? common_switch(job, cause.worth_probing) : std::nullopt) {
-    cause.finding.evidence.push_back(fmt::format("Every port involved is on switch {}", *shared));
+    cause.finding.evidence.push_back(fmt::format("Every port involved is on {}", switch_or_block(*shared)));
   }
   return cause;
 }

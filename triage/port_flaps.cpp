@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "record/slurm_block.hpp"
 #include "support/text.hpp"
 #include "triage/fleet.hpp"
 #include "triage/line_text.hpp"
@@ -84,7 +85,7 @@ void find_joint_flaps(const Job& job, const Clues& downs, Causes& causes) {
     cause.finding.part = shared;
     cause.finding.summary = fmt::format(
         "Ports of {} hosts ({}) went down within {} s of each other, which points at {} and not at their cables.",
-        hosts.size(), job.names(hosts), same_flap_moment.count(), shared ? "switch " + *shared : "a switch");
+        hosts.size(), job.names(hosts), same_flap_moment.count(), shared ? switch_or_block(*shared) : "a switch");
     cause.finding.next_step = "Read the switch's log for that moment: a restart, a power event or maintenance.";
     causes.push_back(std::move(cause));
     start = end;

@@ -6,6 +6,7 @@
 #include "diagnosis/model/localise.hpp"
 #include "diagnosis/phrases.hpp"
 #include "support/shell_words.hpp"
+#include "record/slurm_block.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
@@ -67,8 +68,9 @@ class DecayJudge {
             .severity = Severity::suspect,
             .hosts = scope == Scope::node ? std::vector{name} : std::vector<std::string>{},
             .part = is_part ? std::optional(name) : std::nullopt,
-            .summary = fmt::format("The links of {}{} have together lost {} of their rate over the runs",
-                                   scope == Scope::network_switch ? "switch " : "", name, percent(cause.level.harm)),
+            .summary =
+                fmt::format("The links of {} have together lost {} of their rate over the runs",
+                            scope == Scope::network_switch ? switch_or_block(name) : name, percent(cause.level.harm)),
             .evidence = {fmt::format("{} of its {} decay by more than their noise explains.", open,
                                      count_of(cause.ends.size(), "link"))},
             .next_step = "Look at what they share, such as cooling, switch firmware and settings, before any cable."};

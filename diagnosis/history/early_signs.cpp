@@ -6,6 +6,7 @@
 #include "diagnosis/blame.hpp"
 #include "diagnosis/history/trends.hpp"
 #include "diagnosis/model/localise.hpp"
+#include "record/slurm_block.hpp"
 #include "support/text.hpp"
 
 // Trends that come before a link is slow: a GPU's rate falls, retries rise, or the light fades.
@@ -74,8 +75,8 @@ Finding early_sign_in_group(const TrendInquiry& inquiry, const EarlySign& sign, 
           .severity = Severity::suspect,
           .hosts = scope == Scope::node ? std::vector{name} : std::vector<std::string>{},
           .part = scope == Scope::rail || scope == Scope::network_switch ? std::optional(name) : std::nullopt,
-          .summary = fmt::format("{} of {}{} {}", count_of(cause.ends.size(), "link"),
-                                 scope == Scope::network_switch ? "switch " : "", name, sign.predicate),
+          .summary = fmt::format("{} of {} {}", count_of(cause.ends.size(), "link"),
+                                 scope == Scope::network_switch ? switch_or_block(name) : name, sign.predicate),
           .evidence = {fmt::format("For one, {} {}.", example.id, sign.figures(inquiry, example))},
           .next_step = "Look at what they share, such as cooling, firmware and settings, before any cable."};
 }

@@ -92,5 +92,26 @@ TEST_F(FabricMapOption, MapOfWholeHostsRaisesNoAlarmAndBlamesNoHostForOneRailsLe
   EXPECT_THAT(run.out, Not(HasSubstr(R"("scope": "link")")));
 }
 
+TEST_F(FabricMapOption, ASlurmBlockIsNotCalledASwitch) {
+  scratch.write("hosts.conf", "BlockName=r0 Nodes=n[0-7]\nBlockName=r1 Nodes=n[8-15]\nBlockName=r2 Nodes=n[16-23]\n");
+  EXPECT_EQ(probe_with_map_of_hosts(R"({"kind": "switch", "switch": "leaf2-1", "value": 0.7})").code, 2);
+  EXPECT_THAT(program({"report"}).out, AllOf(HasSubstr("block r1 is"), HasSubstr("not a switch"),
+                                             Not(HasSubstr("switch block")), Not(HasSubstr("switch r1"))));
+
+  scratch.write("sys/class/empty", "");
+  const Words topology{"topology", "--sysfs", "sys", "--fabric-map", "hosts.conf"};
+  EXPECT_THAT(program(topology).out, HasSubstr("24 nodes in 3 blocks"));
+  EXPECT_THAT(program(topology + Words{"--format", "json"}).out,
+              AllOf(HasSubstr(R"("switch": "r1")"), HasSubstr(R"("kind": "block")")));
+}
+
+TEST_F(FabricMapOption, ATopologyConfThatSlurmIgnoresGetsAWarning) {
+  scratch.write("slurm/topology.conf", "SwitchName=su0 Nodes=n[0-3]\n");
+  const Words plan = simulating() + Words{"--fabric-map", "slurm/topology.conf", "--dry-run"};
+  EXPECT_THAT(program(plan).err, Not(HasSubstr("topology.yaml")));
+  scratch.write("slurm/topology.yaml", "");
+  EXPECT_THAT(program(plan).err, HasSubstr("Slurm ignores it"));
+}
+
 }  // namespace
 }  // namespace fabric_probe

@@ -76,7 +76,12 @@ MapFile parse_map_file(std::string_view text, std::string_view file_name) {
 }
 
 MapFile read_map_file(const std::filesystem::path& file) {
-  return parse_map_file(read_text(file, map_limit_bytes), file.string());
+  MapFile read = parse_map_file(read_text(file, map_limit_bytes), file.string());
+  if (std::error_code ignored;
+      file.filename() == "topology.conf" && std::filesystem::exists(file.parent_path() / "topology.yaml", ignored)) {
+    read.warnings.emplace_back("may be out of date: Slurm ignores it, and reads the topology.yaml beside it");
+  }
+  return read;
 }
 
 std::size_t apply_node_names(std::string_view text, std::string_view file_name, FabricMap& map) {

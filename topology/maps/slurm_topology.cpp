@@ -12,6 +12,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "record/slurm_block.hpp"
 #include "record/switch_identity.hpp"
 #include "support/hostlist.hpp"
 #include "support/text.hpp"
@@ -122,10 +123,12 @@ class SlurmTopologyReader {
   void add_group(SlurmSettings settings) {
     const bool is_block = settings.contains("blockname");
     const bool is_upper = settings.contains("switches");
-    const std::string& name = settings[is_block ? "blockname" : "switchname"];
+    std::string name = settings[is_block ? "blockname" : "switchname"];
     if (name.empty() || name.size() > longest_map_name || !(is_block || is_upper || settings.contains("nodes"))) {
-      throw lines_.unreadable("a switch's line, which has a name and Nodes= or Switches=");
+      throw lines_.unreadable(is_block ? "a block's line, which has a name"
+                                       : "a switch's line, which has a name and Nodes= or Switches=");
     }
+    name.insert(0, is_block ? block_prefix : "");
     defined_.insert(name);
     std::ranges::move(expand(settings["switches"]), std::inserter(children_, children_.end()));
     for (std::string& node : expand(settings["nodes"])) {

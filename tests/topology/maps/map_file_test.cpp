@@ -115,11 +115,11 @@ TEST(Ibnetdiscover, SwitchesOfOneNameStayApartUntilANodeNameMapNamesThem) {
 }
 
 TEST(SlurmTopology, RangesBlocksGuidsAndCyclesAreRead) {
-  EXPECT_THAT(
-      cables_in("# tree\nswitchname = a  NODES=r[1,3]n[09-10], \\\n  0x15 LinkSpeed=9 # leaf\n"
-                "SwitchName=up Switches=a,top\nSwitchName=top Switches=up\n"
-                "BlockName=b Nodes=\"x\"\nBlockName=spare\nBlockSizes=1"),
-      ElementsAre("0 r1n09  0 > a", "0 r1n10  0 > a", "0 r3n09  0 > a", "0 r3n10  0 > a", "15   0 > a", "0 x  0 > b"));
+  EXPECT_THAT(cables_in("# tree\nswitchname = a  NODES=r[1,3]n[09-10], \\\n  0x15 LinkSpeed=9 # leaf\n"
+                        "SwitchName=up Switches=a,top\nSwitchName=top Switches=up\n"
+                        "BlockName=b Nodes=\"x\"\nBlockName=spare\nBlockSizes=1"),
+              ElementsAre("0 r1n09  0 > a", "0 r1n10  0 > a", "0 r3n09  0 > a", "0 r3n10  0 > a", "15   0 > a",
+                          "0 x  0 > block b"));
 }
 
 TEST(SlurmTopology, HostUnderTwoLeavesHasBothAndUpperSwitchesDoNotCount) {
@@ -208,7 +208,8 @@ TEST(CapturedMaps, EachHasItsCablesAndSwitches) {
            {"qdr-x5.topology.conf", 89, 6, "0 sl390lin124  0 > S-0008f105002036b4"},
            {"ports-p-test.txt", 3, 2, "506b4b0300cc02a6 p0001 HCA-1 1 > ib-i4l1s01:p35"},
            {"azure-tree.topology.conf", 16, 5, "0 hpcbench-hpc-43  0 > sw03"},
-           {"azure-block.topology.conf", 72, 4, "0 hpcbench-hpc-70  0 > block_5e797fc6-0f46-421a-8724-0e102c0f721e"},
+           {"azure-block.topology.conf", 72, 4,
+            "0 hpcbench-hpc-70  0 > block block_5e797fc6-0f46-421a-8724-0e102c0f721e"},
            {"azure-sharp.topology.conf", 128, 40, "155dfffd33ffe3   0 > ibsw43"},
            {"lldp-bjg45.json", 1, 1, "0  ens11f0 0 > bj08-m1-a10-40-swl017:25GE1/0/39"},
            {"lldp-clnet36.json", 2, 2, "0  eth0 0 > CL-RLF233:FourHundredGigE1/0/98"},

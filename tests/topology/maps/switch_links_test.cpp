@@ -92,8 +92,8 @@ TEST(SwitchLinks, TheCasesOfOtherToolsAreRead) {
               ElementsAre("n01 ibp11s0f0 > leaf1:p1 LinkType=Data", "n01 ibp21s0f0 > leaf1:p2 LinkType=Data"));
   const std::vector<Cable> blocks = read_case("aggregated-blocks.txt").map.cables;
   ASSERT_EQ(blocks.size(), 36U);
-  EXPECT_EQ(blocks.front().far_end.switch_name, "b1");
-  EXPECT_EQ(blocks.back().far_end.switch_name, "b2");
+  EXPECT_EQ(blocks.front().far_end.switch_name, "block b1");
+  EXPECT_EQ(blocks.back().far_end.switch_name, "block b2");
 }
 
 TEST(SlurmTopology, TheDefaultTopologyOfAYamlFileIsRead) {
@@ -102,7 +102,7 @@ TEST(SlurmTopology, TheDefaultTopologyOfAYamlFileIsRead) {
   const std::string text =
       "- topology: flat\n  flat: true\n- topology: racks\n  cluster_default: true\n  block:\n"
       "    blocks:\n      - {block: r1, nodes: 'n[1-2]'}\n";
-  EXPECT_THAT(every_cable(map_in(text)), ElementsAre("n1  > r1", "n2  > r1"));
+  EXPECT_THAT(every_cable(map_in(text)), ElementsAre("n1  > block r1", "n2  > block r1"));
   EXPECT_THAT(refusal_of_map(edited(text, "1-2", "9-1")), HasSubstr("map:7: '9-1' is not"));
   EXPECT_THAT(refusal_of_map(text.substr(0, text.size() - 5)), HasSubstr("not valid YAML"));
 }
