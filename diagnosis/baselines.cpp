@@ -1,6 +1,7 @@
 #include "diagnosis/baselines.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,7 @@
 #include "diagnosis/check_command.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "diagnosis/describe_figures.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

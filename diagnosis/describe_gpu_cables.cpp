@@ -1,6 +1,6 @@
 #include "diagnosis/describe_gpu_cables.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

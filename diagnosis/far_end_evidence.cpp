@@ -1,6 +1,7 @@
 #include "diagnosis/far_end_evidence.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "diagnosis/rail_settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

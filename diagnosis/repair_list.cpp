@@ -1,6 +1,7 @@
 #include "diagnosis/repair_list.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -1,7 +1,7 @@
 pkg_check_modules(VERBS REQUIRED IMPORTED_TARGET GLOBAL libibverbs)
 pkg_check_modules(MAD REQUIRED IMPORTED_TARGET libibnetdisc libibmad libibumad)
 pkg_check_modules(MNL REQUIRED IMPORTED_TARGET libmnl)
-find_package(nlohmann_json 3.11 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
 
 fp_add_folder(fp_probes)
 target_link_libraries(fp_probes

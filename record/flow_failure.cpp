@@ -1,6 +1,6 @@
 #include "record/flow_failure.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace fabric_probe {
 

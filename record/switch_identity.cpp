@@ -1,6 +1,6 @@
 #include "record/switch_identity.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

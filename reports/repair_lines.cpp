@@ -1,6 +1,6 @@
 #include "reports/repair_lines.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "reports/scheduler.hpp"
 #include "support/text.hpp"

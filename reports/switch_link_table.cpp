@@ -1,6 +1,6 @@
 #include "reports/switch_link_table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

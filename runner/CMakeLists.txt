@@ -1,5 +1,5 @@
-find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
-find_package(nlohmann_json 3.11 REQUIRED)
+find_package(Boost 1.66 REQUIRED COMPONENTS program_options)
+find_package(nlohmann_json 3.10 REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(ZLIB REQUIRED)
 

@@ -1,6 +1,6 @@
 #include "runner/coordinator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

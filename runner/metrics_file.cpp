@@ -1,6 +1,6 @@
 #include "runner/metrics_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "record/stored_files.hpp"
 #include "reports/history.hpp"

@@ -1,6 +1,6 @@
 #include "runner/print_result.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iostream>

@@ -5,8 +5,10 @@ program=$root/build/bin/fabric-probe
 
 # configure FOLDER CMAKE_OPTION...
 configure() {
-  cmake -S "$root" -B "$root/$1" -G Ninja --log-level=WARNING -DCMAKE_UNITY_BUILD=ON -DFABRIC_PROBE_WERROR=ON \
-    "${@:2}" >&2
+  local is_strict=OFF # other releases' compilers have warnings of their own, which should stop nobody
+  if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then is_strict=ON; fi
+  cmake -S "$root" -B "$root/$1" -G Ninja --log-level=WARNING -DCMAKE_UNITY_BUILD=ON \
+    "-DFABRIC_PROBE_WERROR=$is_strict" "${@:2}" >&2
 }
 
 configure_release() { configure build -DCMAKE_BUILD_TYPE=Release "-DBUILD_TESTING=$1"; }

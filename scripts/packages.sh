@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The Debian 12 packages behind each ./dev command. The CUDA Toolkit is optional and never installed.
+# The packages behind each ./dev command, by their names for apt. The CUDA Toolkit is optional and never installed.
 
 declare -A package_groups=(
   [build]="g++ cmake ninja-build pkg-config libibverbs-dev ibverbs-providers libhwloc-dev libopenmpi-dev openmpi-bin
@@ -14,6 +14,16 @@ declare -A package_groups=(
   [lint]="clang-format-19 clang-tidy-19 shellcheck python3"
   [lab]="qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 nftables socat dropbear-bin openssh-client
          ibverbs-providers openmpi-bin perftest lldpd dpkg-dev file"
+  [toolchains]="g++-11 g++-aarch64-linux-gnu qemu-user"
+)
+
+# For dnf. Red Hat's releases need the CRB and EPEL repositories. The other groups are written for Debian's programs.
+declare -A dnf_package_groups=(
+  [build]="gcc-c++ cmake ninja-build pkgconf-pkg-config rdma-core-devel hwloc-devel openmpi-devel mpich-devel boost-devel
+           json-devel fmt-devel pugixml-devel libmnl-devel libarchive-devel nettle-devel libicu-devel zlib-devel
+           libyaml-devel"
+  [test]="gtest-devel gmock-devel rapidcheck-devel google-benchmark-devel"
+  [python]="python3 python3-jsonschema python3-pyyaml"
 )
 
 # Debian starts a daemon on installing it, and at every boot. The tests start their own, in a namespace, and a second
@@ -55,13 +65,23 @@ without_starting_daemons() (
   "$@"
 )
 
-# install_packages GROUP...: installs what is missing from these groups, and nothing else.
-install_packages() {
+install_with_dnf() {
+  local group package missing=()
+  for group; do
+    [[ -v dnf_package_groups[$group] ]] || say "Nothing is installed for '$group', which has only Debian's package names."
+    for package in ${dnf_package_groups[$group]-}; do
+      rpm --query --quiet --whatprovides "$package" || missing+=("$package")
+    done
+  done
+  ((${#missing[@]} > 0)) || return 0
+  say "Installing with dnf: ${missing[*]}"
+  need_root "install packages"
+  "${as_root[@]}" dnf install --quiet --assumeyes "${missing[@]}" >&2 ||
+    die "dnf could not install: ${missing[*]}; on Red Hat's releases, enable the CRB and EPEL repositories"
+}
+
+install_with_apt() {
   local missing
-  if ! command -v apt-get >/dev/null; then
-    say "This is not a Debian system, so nothing is installed; scripts/packages.sh lists what is needed."
-    return 0
-  fi
   mapfile -t missing < <(missing_packages "$@")
   ((${#missing[@]} > 0)) || return 0
   say "Installing with apt-get: ${missing[*]}"
@@ -71,4 +91,15 @@ install_packages() {
   without_starting_daemons "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes \
     --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null ||
     die "apt-get could not install: ${missing[*]}"
+}
+
+# install_packages GROUP...: installs what is missing from these groups, and nothing else.
+install_packages() {
+  if command -v apt-get >/dev/null; then
+    install_with_apt "$@"
+  elif command -v dnf >/dev/null; then
+    install_with_dnf "$@"
+  else
+    say "There is neither apt-get nor dnf, so nothing is installed; scripts/packages.sh lists what is needed."
+  fi
 }

@@ -1,6 +1,6 @@
 #include "topology/discover.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <climits>

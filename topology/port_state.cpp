@@ -1,6 +1,6 @@
 #include "topology/port_state.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <ifaddrs.h>
 #include <netinet/in.h>
 

@@ -1,6 +1,6 @@
 #include "topology/sysfs_adapters.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

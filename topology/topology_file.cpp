@@ -1,6 +1,6 @@
 #include "topology/topology_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/text.hpp"
 #include "topology/affinity.hpp"

@@ -1,6 +1,6 @@
 #include "topology/xml_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "triage/aftermath.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

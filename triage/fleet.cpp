@@ -1,6 +1,6 @@
 #include "triage/fleet.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

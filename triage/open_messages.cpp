@@ -1,6 +1,6 @@
 #include "triage/open_messages.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

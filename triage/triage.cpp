@@ -1,6 +1,7 @@
 #include "triage/triage.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -42,9 +42,10 @@ if [[ ${1-} == --replace ]]; then replace=yes && shift; fi
 
 [[ $replace == no ]] || kube delete --filename "$1" --ignore-not-found --wait=false >&2 ||
   give_up 3 "could not delete the earlier job"
-job=$(kube create --filename "$1" --output name) || give_up 3 "could not create the job"
-trap 'kube delete "$job" --ignore-not-found --wait=false >&2' EXIT
+job=
+trap '[[ -z $job ]] || kube delete "$job" --ignore-not-found --wait=false >&2' EXIT
 trap 'give_up 3 "stopped by a signal"' INT TERM
+job=$(kube create --filename "$1" --output name) || give_up 3 "could not create the job"
 
 await "$start_limit_s" 'Running|Succeeded|Failed' ||
   give_up 3 "$job did not start within $start_limit_s s; are enough nodes free for its workers?"

@@ -1,6 +1,7 @@
 #include "diagnosis/audits/folding.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "diagnosis/capacity/uplink_capacity.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

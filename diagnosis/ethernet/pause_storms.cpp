@@ -1,6 +1,6 @@
 #include "diagnosis/ethernet/pause_storms.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "diagnosis/ethernet/port_loads.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

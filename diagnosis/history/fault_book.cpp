@@ -1,6 +1,7 @@
 #include "diagnosis/history/fault_book.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <unordered_map>

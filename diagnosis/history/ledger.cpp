@@ -1,6 +1,6 @@
 #include "diagnosis/history/ledger.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>

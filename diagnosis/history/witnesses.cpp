@@ -1,6 +1,6 @@
 #include "diagnosis/history/witnesses.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

@@ -1,6 +1,6 @@
 #include "diagnosis/local/watch.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

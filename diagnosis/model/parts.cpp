@@ -1,6 +1,6 @@
 #include "diagnosis/model/parts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,7 @@
 #include "diagnosis/optics/error_window.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

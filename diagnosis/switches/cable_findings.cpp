@@ -1,6 +1,7 @@
 #include "diagnosis/switches/cable_findings.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "diagnosis/switches/port_growth.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "diagnosis/switches/swept_cables.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <deque>

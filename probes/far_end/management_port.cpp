@@ -4,7 +4,7 @@
 #include "probes/far_end/management_port.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <infiniband/mad.h>
 #include <infiniband/umad.h>
 #include <unistd.h>

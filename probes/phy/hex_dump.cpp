@@ -1,6 +1,6 @@
 #include "probes/phy/hex_dump.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <vector>

@@ -1,6 +1,6 @@
 #include "probes/phy/module_memory.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

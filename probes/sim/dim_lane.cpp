@@ -1,6 +1,6 @@
 #include "probes/sim/dim_lane.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

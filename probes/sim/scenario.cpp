@@ -1,6 +1,6 @@
 #include "probes/sim/scenario.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>

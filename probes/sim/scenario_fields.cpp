@@ -1,6 +1,7 @@
 #include "probes/sim/scenario_fields.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

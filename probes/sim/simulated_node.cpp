@@ -1,6 +1,6 @@
 #include "probes/sim/simulated_node.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 #include <stdexcept>

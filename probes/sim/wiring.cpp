@@ -1,6 +1,6 @@
 #include "probes/sim/wiring.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 

@@ -1,6 +1,6 @@
 // ibdiagnet2.db_csv: tables between START_NAME and END_NAME, each with its header first.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -3,7 +3,7 @@
 //   timestamp,Node_GUID,Port_Number,Symbol_Errors,PortRcvErrors,PortRcvPktsExtended
 //   switch,port,ifInErrors,ifHCInUcastPkts
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

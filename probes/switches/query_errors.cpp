@@ -5,7 +5,7 @@
 //          Link info:      2  33[  ] ==( 4X 106.25 Gbps Active/  LinkUp)==>  0x0002c903000000b0  5  1[  ] "spine1" ( )
 //   ## Summary: 4 nodes checked, 1 bad nodes found
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/switches/sweep_formats.hpp"
 #include "support/text.hpp"

@@ -1,6 +1,6 @@
 #include "probes/verbs/bandwidth_test.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

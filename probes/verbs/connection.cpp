@@ -1,6 +1,6 @@
 #include "probes/verbs/connection.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

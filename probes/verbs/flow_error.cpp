@@ -1,6 +1,6 @@
 #include "probes/verbs/flow_error.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <system_error>
 

@@ -1,6 +1,6 @@
 #include "probes/verbs/live_end.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <thread>

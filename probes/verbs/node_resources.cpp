@@ -1,6 +1,6 @@
 #include "probes/verbs/node_resources.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

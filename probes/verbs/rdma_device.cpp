@@ -1,7 +1,7 @@
 #include "probes/verbs/rdma_device.hpp"
 
 #include <endian.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 
 #include <algorithm>

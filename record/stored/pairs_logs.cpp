@@ -1,6 +1,6 @@
 #include "record/stored/pairs_logs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

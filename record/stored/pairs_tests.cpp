@@ -1,6 +1,7 @@
 #include "record/stored/pairs_tests.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,7 @@
 #include "record/stored/struct_reader.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "reports/html/page_frame.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ostream>

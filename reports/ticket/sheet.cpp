@@ -1,6 +1,6 @@
 #include "reports/ticket/sheet.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "reports/headline.hpp"
 #include "support/text.hpp"

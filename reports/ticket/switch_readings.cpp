@@ -1,6 +1,6 @@
 #include "reports/ticket/switch_readings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

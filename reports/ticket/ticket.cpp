@@ -1,6 +1,6 @@
 #include "reports/ticket/ticket.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nettle/sha2.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "runner/mpi/mpi_world.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <algorithm>

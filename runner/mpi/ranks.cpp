@@ -1,6 +1,6 @@
 #include "runner/mpi/ranks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <iostream>

@@ -1,6 +1,7 @@
 #include "runner/mpi/roster.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdlib>
 #include <map>

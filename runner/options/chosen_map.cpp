@@ -1,6 +1,6 @@
 #include "runner/options/chosen_map.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "runner/options/chosen_sweeps.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/input.hpp"
 

@@ -1,6 +1,7 @@
 #include "runner/options/format.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "runner/run/conduct.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iostream>

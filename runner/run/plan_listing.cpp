@@ -1,6 +1,6 @@
 #include "runner/run/plan_listing.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

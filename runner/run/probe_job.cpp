@@ -1,6 +1,6 @@
 #include "runner/run/probe_job.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "runner/run/run_keeper.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "diagnosis/baselines.hpp"
 #include "diagnosis/history/summarise.hpp"

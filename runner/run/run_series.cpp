@@ -1,6 +1,6 @@
 #include "runner/run/run_series.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "runner/run/saved_runs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "record/stored_files.hpp"
 #include "runner/console.hpp"

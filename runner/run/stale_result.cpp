@@ -1,6 +1,6 @@
 #include "runner/run/stale_result.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <system_error>
 

@@ -1,6 +1,6 @@
 #include "runner/run/stored_runs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

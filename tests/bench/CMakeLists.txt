@@ -1,5 +1,5 @@
 find_package(benchmark REQUIRED)
-find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
+find_package(Boost 1.66 REQUIRED COMPONENTS program_options)
 
 # bench_NAME, from NAME.cpp; `./dev bench` runs every such program.
 function(fp_add_benchmark name)

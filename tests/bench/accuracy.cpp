@@ -1,6 +1,7 @@
 // Accuracy of diagnosis on seeded, labelled, simulated scenarios. Exits 1 where a target is missed.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <boost/program_options.hpp>

@@ -1,6 +1,6 @@
 #include "tests/bench/accuracy_score.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 #include "tests/bench/accuracy_uplinks.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,7 @@
 // What the MPI control plane costs the first rank, with every rank playing one simulated node over loopback TCP.
 // Simulated flows take no time, so all that is left is coordination. Usage: bench_control_plane [RANKS]
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

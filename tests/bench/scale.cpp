@@ -1,7 +1,7 @@
 // The cost of the scheduler and of diagnosis as the cluster grows. The argument is the node count, at 8 rails.
 
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "diagnosis/diagnose.hpp"
 #include "probes/sim/simulation.hpp"

@@ -1,6 +1,6 @@
 #include "diagnosis/pair_tests.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "tests/diagnosis/record_builder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <stdexcept>

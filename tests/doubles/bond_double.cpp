@@ -1,6 +1,6 @@
 #include "tests/doubles/bond_double.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

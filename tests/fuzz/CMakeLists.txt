@@ -2,8 +2,8 @@
 # LLVMFuzzerTestOneInput with the helpers of fuzz.hpp; InputError is the one acceptable way to refuse an input.
 #
 # The targets are linked only with FABRIC_PROBE_SANITIZE=address under Clang. ctest then runs each from a fixed seed
-# for a fixed number of inputs, and leaves a failing input in the build folder. Other builds compile them as objects,
-# so that lint sees them. For a longer hunt:
+# for a fixed number of inputs, and leaves a failing input in the build folder. Other builds only list them as objects,
+# so that lint knows their flags. For a longer hunt:
 #
 #   mkdir /tmp/corpus && BUILD/bin/fuzz_journal -max_total_time=600 /tmp/corpus tests/fuzz/seeds/journal
 
@@ -30,7 +30,7 @@ foreach(source IN LISTS fuzz_sources)
              -verbosity=0 -seed_inputs=${seeds} -artifact_prefix=${CMAKE_CURRENT_BINARY_DIR}/${name}-)
     set_tests_properties(fuzz_${name} PROPERTIES LABELS fuzz TIMEOUT 900)
   else()
-    add_library(fuzz_${name} OBJECT ${source})
+    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${source})
     target_compile_options(fuzz_${name} PRIVATE -O0)
   endif()
   if(name IN_LIST offline_targets)

@@ -16,11 +16,13 @@ def flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
         yield from flatten(item) if isinstance(item, unittest.TestSuite) else [item]
 
 
-def tests_by_shape(names: Sequence[str]) -> dict[Shape, list[unittest.TestCase]]:
+def tests_by_shape(names: Sequence[str], left_out: str | None) -> dict[Shape, list[unittest.TestCase]]:
     loader = unittest.TestLoader()
     loader.testNamePatterns = [name if "*" in name else f"*{name}*" for name in names] or None
     groups: dict[Shape, list[unittest.TestCase]] = {}
     for test in flatten(loader.discover(str(Path(__file__).parent))):
+        if left_out and left_out in test.id():
+            continue
         groups.setdefault(getattr(test, "shape", FLAT), []).append(test)  # a failed import has no shape
     return groups
 
@@ -35,8 +37,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev test lab", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="run only the tests whose names contain a NAME")
     parser.add_argument("--repeat", type=positive, default=1, metavar="N", help="run them N times in the same lab")
+    parser.add_argument("--except", dest="left_out", metavar="NAME", help="leave out those whose names contain NAME")
     options = parser.parse_intermixed_args()
-    groups = tests_by_shape(options.names)
+    groups = tests_by_shape(options.names, options.left_out)
     if not groups:
         print("error: no lab test has such a name", file=sys.stderr)
         return 64

@@ -1,6 +1,6 @@
 #include "record/pairs_csv.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "tests/common/files.hpp"

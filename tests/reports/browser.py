@@ -23,7 +23,7 @@ class Browser:
     def __init__(self) -> None:
         program = shutil.which("chromium") or shutil.which("chromium-browser")
         if not program:
-            raise RuntimeError("chromium is not on the PATH; './dev test' installs it")
+            raise RuntimeError("chromium is not on the PATH; './dev setup' installs it")
         self._profile = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         commands, self._commands = os.pipe()
         self._answers, answers = os.pipe()

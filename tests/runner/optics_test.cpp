@@ -1,6 +1,6 @@
 #include "diagnosis/optics/optics.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <sstream>

@@ -1,6 +1,6 @@
 #include "runner/schedule/schedule.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <map>

@@ -1,6 +1,6 @@
 #include "tests/topology/sysfs_tree.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/text.hpp"
 

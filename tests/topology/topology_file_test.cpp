@@ -1,6 +1,6 @@
 #include "topology/topology_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "support/input.hpp"

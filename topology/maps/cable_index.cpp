@@ -1,6 +1,6 @@
 #include "topology/maps/cable_index.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -9,7 +9,7 @@
 //   leaf1,33,spine1,1,10.0.0.1,10.0.0.2
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

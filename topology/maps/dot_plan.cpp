@@ -6,7 +6,7 @@
 //     "leaf1":"swp51" -- "spine1":"swp1" [label="A-17"]
 //   }
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

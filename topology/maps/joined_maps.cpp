@@ -1,6 +1,6 @@
 #include "topology/maps/joined_maps.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "topology/maps/map_text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <string>

@@ -4,7 +4,7 @@
 //   n01,n01 ibp11s0f0,leaf1,Port 1,Data
 //   leaf1,Port 21,spine1,Port 3,Data
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

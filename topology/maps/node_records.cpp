@@ -3,7 +3,7 @@
 //   Switch 41 "S-b8599f0300fc6de4"   # "leaf1" enhanced port 0 lid 13 lmc 0
 //   [23] "H-ec0d9a03007d7d0a"[1](ec0d9a03007d7d0a)   # "n1 HCA-1" lid 9 4xEDR
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

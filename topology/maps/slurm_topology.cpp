@@ -6,6 +6,7 @@
 //   BlockName=rack1 Nodes=n[01-18]
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

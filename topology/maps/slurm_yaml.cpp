@@ -6,7 +6,7 @@
 //       switches:
 //         - {switch: leaf1, nodes: "n[01-16]"}
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <yaml.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "tests/runner/machines/built_node.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // What discovery and the audits make of whole machines with something wrong. No flow runs.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <deque>

@@ -1,6 +1,6 @@
 #include "tests/runner/machines/machines.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 // The machines that people run, each from discovery to the verdict.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 // Where few links can vouch for each other: small jobs, mixed speeds, --link, and faults that hold most of a rail.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/runner/simulated/answers.hpp"
 

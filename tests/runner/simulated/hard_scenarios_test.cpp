@@ -1,6 +1,6 @@
 // The scenarios of tests/cases/scenarios, each of which once drew a wrong answer.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

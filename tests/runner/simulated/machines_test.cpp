@@ -1,6 +1,6 @@
 // Machines whose host memory cannot fill their cables, and what a run must say about GPUs, partitions and PCIe errors.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 // tests/cases/released_answers.jsonl holds tidy scenarios that the first release answered rightly, with its answers.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

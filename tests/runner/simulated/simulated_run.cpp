@@ -1,6 +1,6 @@
 #include "tests/runner/simulated/simulated_run.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 #include <utility>

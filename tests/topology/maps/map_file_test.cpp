@@ -1,6 +1,6 @@
 #include "topology/maps/map_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <set>
