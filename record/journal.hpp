@@ -23,7 +23,8 @@ class JournalWriter {
   std::unique_ptr<State> state_;
 };
 
-/// Reads up to a torn last line. Every index in the result is in range. Throws InputError.
+/// Reads up to a torn last line, and decompresses a .zst file. Every index in the result is in range. Throws
+/// InputError.
 RunRecord read_journal(const std::filesystem::path& file);
 RunRecord parse_journal(std::string_view text, std::string_view file_name);
 

@@ -16,7 +16,7 @@ RunHeading read_summary_heading(const std::filesystem::path& file);
 /// Every index in it is in range. Its details are read from the file when they are asked for.
 RunSummary read_summary(const std::filesystem::path& file);
 
-/// The line of a plain file with this number, counted from 1.
+/// The line of a plain file with this number, counted from 1. A .zst file is decompressed.
 std::string read_stored_line(const std::filesystem::path& file, std::size_t number);
 
 }  // namespace fabric_probe

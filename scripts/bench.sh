@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154  # ./dev sets root, and build.sh sets program
 # Benchmark NAME is the program build/bin/bench_NAME, or the script tests/bench/lab_NAME.py or host_NAME.py.
+# The scripts time the program that FABRIC_PROBE_BIN names, if it is set.
 
 benchmark_names() {
   local path
@@ -8,6 +9,7 @@ benchmark_names() {
 }
 
 is_lab_benchmark() { [[ -e $root/tests/bench/lab_$1.py ]]; }
+is_script_benchmark() { is_lab_benchmark "$1" || [[ -e $root/tests/bench/host_$1.py ]]; }
 
 run_benchmark() {
   say "== $1"
@@ -16,7 +18,8 @@ run_benchmark() {
     lab_python "$root/tests/bench/lab_$1.py" "${@:2}"
   elif [[ -e $root/tests/bench/host_$1.py ]]; then
     install_packages python neighbours
-    PYTHONPATH=$root/tests/reports FABRIC_PROBE_BIN=$program /usr/bin/python3 -B "$root/tests/bench/host_$1.py" "${@:2}"
+    PYTHONPATH=$root/tests/reports FABRIC_PROBE_BIN=${FABRIC_PROBE_BIN:-$program} \
+      /usr/bin/python3 -B "$root/tests/bench/host_$1.py" "${@:2}"
   else
     "$root/build/bin/bench_$1" "${@:2}"
   fi
@@ -26,7 +29,7 @@ dev_bench() {
   local name names=() failed=() needs_build=no
   while (($# > 0)) && [[ $1 != -* ]]; do names+=("$1") && shift; done
   for name in "${names[@]:-all}"; do
-    if [[ -z ${FABRIC_PROBE_BIN-} ]] || ! is_lab_benchmark "$name"; then needs_build=yes; fi
+    if [[ -z ${FABRIC_PROBE_BIN-} ]] || ! is_script_benchmark "$name"; then needs_build=yes; fi
   done
   [[ $needs_build == no ]] || dev_build
   if [[ ${1-} == --list ]]; then

@@ -4,12 +4,13 @@
 declare -A package_groups=(
   [build]="g++ cmake ninja-build pkg-config libibverbs-dev ibverbs-providers libhwloc-dev libopenmpi-dev openmpi-bin
            libboost-program-options-dev nlohmann-json3-dev libfmt-dev libpugixml-dev libmnl-dev libarchive-dev
-           nettle-dev libicu-dev zlib1g-dev libibmad-dev libibumad-dev libibnetdisc-dev libyaml-dev libmpich-dev mpich"
+           nettle-dev libicu-dev zlib1g-dev libibmad-dev libibumad-dev libibnetdisc-dev libyaml-dev
+           libsimdjson-dev libzstd-dev libmpich-dev mpich"
   [test]="libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev"
   [python]="python3 python3-jsonschema python3-yaml"
   # The real programs that the product is tested against.
   [neighbours]="ibsim-utils libumad2sim0 opensm infiniband-diags slurmctld slurmd slurm-client munge prometheus chromium
-                iproute2 dpkg-dev file groff-base git"
+                iproute2 dpkg-dev file groff-base git zstd"
   [sanitize]="clang-19 libclang-rt-19-dev llvm-19"
   [lint]="clang-format-19 clang-tidy-19 shellcheck python3"
   [lab]="qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 nftables socat dropbear-bin openssh-client
@@ -21,7 +22,7 @@ declare -A package_groups=(
 declare -A dnf_package_groups=(
   [build]="gcc-c++ cmake ninja-build pkgconf-pkg-config rdma-core-devel hwloc-devel openmpi-devel mpich-devel boost-devel
            json-devel fmt-devel pugixml-devel libmnl-devel libarchive-devel nettle-devel libicu-devel zlib-devel
-           libyaml-devel"
+           libyaml-devel simdjson-devel libzstd-devel"
   [test]="gtest-devel gmock-devel rapidcheck-devel google-benchmark-devel"
   [python]="python3 python3-jsonschema python3-pyyaml"
 )

@@ -210,7 +210,7 @@ void add_json_section(const stored::JsonValue& section, LabelledLines& lines) {
     } else if (const auto list = value->is_list() ? value : value->find("values")) {
       std::string joined;
       for (std::size_t index = 0; index < list->list_size(); ++index) {
-        joined += (index == 0 ? "" : ",") + list->item(index).text();
+        joined.append(index == 0 ? "" : ",").append(list->item(index).text());
       }
       lines.add(label, joined);
     }

@@ -1,6 +1,6 @@
 #include "probes/sim/ladder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

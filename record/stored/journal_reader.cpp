@@ -1,13 +1,11 @@
 #include <fmt/format.h>
 
-#include <array>
-#include <cerrno>
 #include <exception>
-#include <fstream>
 #include <system_error>
 #include <unordered_set>
 
 #include "record/journal.hpp"
+#include "record/stored/file_blocks.hpp"
 #include "record/stored/struct_reader.hpp"
 #include "record/stored/switch_sweep_fields.hpp"
 #include "support/input.hpp"
@@ -68,7 +66,7 @@ class JournalParser {
         std::rethrow_exception(torn_line_);  // only the last line may be torn
       }
       try {
-        stored::read_json(line_, file_name_, line_number_, [this](const JsonValue& json) { take_entry(json); });
+        json_.read(line_, file_name_, line_number_, [this](const JsonValue& json) { take_entry(json); });
       } catch (const stored::JsonSyntaxError&) {
         if (!has_header_) {
           throw;
@@ -91,7 +89,7 @@ class JournalParser {
     if (json.find("format")) {
       json.fail("a second run starts here, and a journal holds one");
     }
-    const std::string& kind = json.at("kind").text();
+    const std::string_view kind = json.at("kind").text();
     if (kind == "flow") {
       check_flow(json, record_.flows.emplace_back(reader_.read<FlowSample>(json)).plan);
     } else if (kind == "special-flow") {
@@ -158,6 +156,7 @@ class JournalParser {
   std::size_t total_bytes_ = 0;
   bool has_header_ = false;
   std::exception_ptr torn_line_;
+  stored::JsonReader json_;
   stored::StructReader reader_;
   std::unordered_set<std::uint64_t> linked_ports_;
   RunRecord record_;
@@ -176,15 +175,11 @@ RunRecord read_journal(const std::filesystem::path& file) {
   if (const auto size = std::filesystem::file_size(file, no_size); !no_size && size > journal_limit_bytes) {
     throw journal_too_large(file.string());
   }
-  std::ifstream stream(file, std::ios::binary);
+  stored::FileBlocks blocks(file, stored::packing_of(file), stored::FileKinds::any);
   TextDecoder decoder;
   JournalParser parser(file.string());
-  std::array<char, 65536> block{};
-  while (stream.read(block.data(), block.size()) || stream.gcount() > 0) {
-    parser.feed(decoder.feed({block.data(), static_cast<std::size_t>(stream.gcount())}));
-  }
-  if (!stream.eof()) {
-    throw InputError(file.string(), "cannot be read: " + std::generic_category().message(errno));
+  for (std::string_view block = blocks.next(); !block.empty(); block = blocks.next()) {
+    parser.feed(decoder.feed(block));
   }
   parser.feed(decoder.finish());
   return parser.finish();

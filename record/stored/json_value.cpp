@@ -1,146 +1,176 @@
 #include "record/stored/json_value.hpp"
 
 #include <fmt/format.h>
+#include <simdjson.h>
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
+#include <new>
 
-#include "support/line_numbers.hpp"
-#include "support/text.hpp"
+#include "record/stored/json_errors.hpp"
 
 namespace fabric_probe::stored {
-namespace {
 
-using Json = nlohmann::json;
-
-struct ValueError : std::runtime_error {
-  ValueError(std::string value_path, std::string_view cause)
-      : std::runtime_error(std::string(cause)), path(std::move(value_path)) {}
-  std::string path;
-};
-
-std::string member_path(const std::string& parent, std::string_view key) {
-  return parent.empty() ? std::string(key) : fmt::format("{}.{}", parent, key);
-}
-
-std::string item_path(const std::string& parent, std::size_t index) {
-  return fmt::format("{}[{}]", parent, index);
-}
-
-std::string json_excerpt(std::string_view text, std::size_t most_bytes) {
-  return printable(text.substr(0, most_bytes)) + (text.size() > most_bytes ? "..." : "");
-}
-
-/// A parsed document has no positions, so this reads the text again and stops at a path, or at the syntax error.
-class PathFinder : public nlohmann::json_sax<Json> {
+/// Lays out simdjson's document as nodes, since its own form can only be walked from the start of each container.
+class JsonReader::Parser {
  public:
-  explicit PathFinder(std::optional<std::string> wanted) : wanted_(std::move(wanted)) {}
-
-  std::size_t lines_before(std::string_view text) {
-    if (text.find('\n') == std::string_view::npos) {
-      return 0;
+  /// Null where the text is refused. The nodes last until the next call.
+  const JsonNode* parse(std::string_view text) {
+    simdjson::dom::element root;
+    const simdjson::error_code error =
+        text.empty() ? simdjson::EMPTY : parser_.parse(text.data(), text.size()).get(root);
+    if (error == simdjson::MEMALLOC) {
+      throw std::bad_alloc();
     }
-    LineTracker tracker(text);
-    Json::sax_parse(tracker.stream(), this);
-    return tracker.line() - 1;
-  }
-
-  bool null() override { return passes(); }
-  bool boolean(bool /*value*/) override { return passes(); }
-  bool number_integer(number_integer_t /*value*/) override { return passes(); }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return passes(); }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return passes(); }
-  bool string(string_t& /*value*/) override { return passes(); }
-  bool binary(binary_t& /*value*/) override { return passes(); }
-  bool start_object(std::size_t /*size*/) override { return enter(false); }
-  bool start_array(std::size_t /*size*/) override { return enter(true); }
-  bool end_object() override { return leave(); }
-  bool end_array() override { return leave(); }
-  bool key(string_t& name) override {
-    key_ = name;
-    return true;
-  }
-  bool parse_error(std::size_t /*at*/, const std::string& /*token*/, const Json::exception& /*error*/) override {
-    return false;
+    used_ = 0;
+    return error == simdjson::SUCCESS && lay_out(root, take_nodes(1), 0) ? nodes_.data() : nullptr;
   }
 
  private:
-  struct Container {
-    std::string path;
-    bool is_list = false;
-    std::size_t items = 0;
-  };
+  using Kind = JsonNode::Kind;
 
-  bool passes() {
-    if (!open_.empty()) {
-      Container& parent = open_.back();
-      path_ = parent.is_list ? item_path(parent.path, parent.items++) : member_path(parent.path, key_);
+  std::size_t take_nodes(std::size_t count) {
+    used_ += count;
+    if (used_ > nodes_.size()) {
+      nodes_.resize(used_);
     }
-    return path_ != wanted_;
+    return used_ - count;
   }
-  bool enter(bool is_list) {
-    const bool goes_on = passes();
-    open_.push_back({path_.substr(0, wanted_ ? wanted_->size() : 0), is_list});  // bounded, however deep the text
-    return goes_on;
-  }
-  bool leave() {
-    open_.pop_back();
+
+  /// False where it is nested too deeply.
+  bool lay_out(simdjson::dom::element value, std::size_t at, int depth) {
+    using Type = simdjson::dom::element_type;
+    JsonNode& node = nodes_[at];
+    switch (value.type()) {
+      case Type::OBJECT:
+        return depth < deepest_json_nesting && lay_out_object(value.get_object().value_unsafe(), at, depth + 1);
+      case Type::ARRAY:
+        return depth < deepest_json_nesting && lay_out_list(value.get_array().value_unsafe(), at, depth + 1);
+      case Type::STRING: {
+        const std::string_view text = value.get_string().value_unsafe();
+        node.kind = Kind::text;
+        node.size = static_cast<std::uint32_t>(text.size());
+        node.text = text.data();
+        break;
+      }
+      case Type::INT64:
+        if (const std::int64_t number = value.get_int64().value_unsafe(); number < 0) {
+          node.kind = Kind::negative;
+          node.negative = number;
+          break;
+        }
+        [[fallthrough]];
+      case Type::UINT64:
+        node.kind = Kind::count;
+        node.count = value.get_uint64().value_unsafe();
+        break;
+      case Type::DOUBLE:
+        node.kind = Kind::real;
+        node.real = value.get_double().value_unsafe();
+        break;
+      case Type::BOOL:
+        node.kind = Kind::boolean;
+        node.boolean = value.get_bool().value_unsafe();
+        break;
+      default:
+        node.kind = Kind::null;
+    }
     return true;
   }
 
-  std::optional<std::string> wanted_;
-  std::vector<Container> open_;
-  std::string key_;
-  std::string path_;
+  /// Returns the index of its first entry.
+  std::size_t open_container(const auto& container, Kind kind, std::size_t at) {
+    constexpr std::size_t simdjson_stops_counting_at = 0xFFFFFF;
+    std::size_t size = container.size();
+    if (size == simdjson_stops_counting_at) {
+      size = 0;
+      for (auto entry = container.begin(); entry != container.end(); ++entry) {
+        ++size;
+      }
+    }
+    const std::size_t first = take_nodes(size);
+    JsonNode& node = nodes_[at];
+    node.kind = kind;
+    node.size = static_cast<std::uint32_t>(size);
+    node.distance_to_entries = first - at;
+    return first;
+  }
+
+  bool lay_out_list(simdjson::dom::array list, std::size_t at, int depth) {
+    std::size_t next = open_container(list, Kind::list, at);
+    for (const simdjson::dom::element item : list) {
+      if (!lay_out(item, next++, depth)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  bool lay_out_object(simdjson::dom::object object, std::size_t at, int depth) {
+    std::size_t next = open_container(object, Kind::object, at);
+    const auto lay_out_members = [&](const auto& members) {
+      for (const auto& member : members) {
+        nodes_[next].key = member.key;
+        if (!lay_out(member.value, next++, depth)) {
+          return false;
+        }
+      }
+      return true;
+    };
+    if (nodes_[at].size <= JsonNode::most_unsorted_members) {
+      return lay_out_members(object);
+    }
+    std::vector<simdjson::dom::key_value_pair> sorted;
+    for (const auto& member : object) {
+      sorted.push_back(member);
+    }
+    std::ranges::stable_sort(sorted, {}, &simdjson::dom::key_value_pair::key);
+    return lay_out_members(sorted);
+  }
+
+  simdjson::dom::parser parser_;
+  std::vector<JsonNode> nodes_;
+  std::size_t used_ = 0;
 };
 
-/// Each level costs the parser a hundred bytes, so a large file of brackets alone would exhaust memory.
-void refuse_deep_nesting(std::string_view text, std::string_view file_name, std::size_t line) {
-  constexpr int deepest = 64;
-  int depth = 0;
-  bool in_string = false;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char letter = text[at];
-    line += letter == '\n' ? 1 : 0;
-    if (in_string) {
-      in_string = letter != '"';
-      at += letter == '\\' ? 1 : 0;
-    } else if (letter == '"') {
-      in_string = true;
-    } else if (letter == ']' || letter == '}') {
-      --depth;
-    } else if ((letter == '[' || letter == '{') && ++depth > deepest) {
-      throw InputError(file_name, line, fmt::format("nested deeper than the limit of {} levels", deepest));
-    }
-  }
-}
+JsonReader::JsonReader() : parser_(std::make_unique<Parser>()) {}
 
-Json parse_json(std::string_view text, std::string_view file_name, std::size_t first_line) {
-  refuse_deep_nesting(text, file_name, first_line);
+JsonReader::~JsonReader() = default;
+
+void JsonReader::read(std::string_view text, std::string_view file_name, std::size_t first_line,
+                      const std::function<void(const JsonValue&)>& use) {
+  const JsonNode* root = parser_->parse(text);
+  if (root == nullptr) {
+    root = parser_->parse(refuse_or_restate_json(text, file_name, first_line));
+  }
+  if (root == nullptr) {
+    throw JsonSyntaxError(file_name, first_line, "not valid JSON");
+  }
   try {
-    return Json::parse(text);
-  } catch (const Json::exception& error) {
-    std::string_view cause = error.what();
-    const std::size_t dash = cause.find(" - ");
-    cause.remove_prefix(dash != std::string_view::npos ? dash + 3 : cause.find("] ") + 2);
-    throw JsonSyntaxError(file_name, first_line + PathFinder(std::nullopt).lines_before(text),
-                          "not valid JSON: " + json_excerpt(cause, 120));
+    use(JsonValue(*root));
+  } catch (const JsonValueError& error) {
+    refuse_json_value(error, text, file_name, first_line);
   }
 }
 
-}  // namespace
-
-std::optional<JsonValue> JsonValue::find(std::string_view key) const {
+/// Of a repeated key, the last.
+const JsonNode* JsonValue::member_named(std::string_view key) const {
   if (!is_object()) {
     fail_expecting("an object");
   }
-  const auto& members = value_->get_ref<const Json::object_t&>();
-  const auto found = members.find(key);
-  if (found == members.end() || found->second.is_null()) {
-    return std::nullopt;
+  const JsonNode* const first = node_ + node_->distance_to_entries;
+  const JsonNode* member = first + node_->size;
+  if (node_->size > JsonNode::most_unsorted_members) {
+    member = std::ranges::upper_bound(first, member, key, {}, &JsonNode::key);
+    return member != first && member[-1].key == key ? member - 1 : nullptr;
   }
-  return JsonValue(found->second, *this, key, 0);
+  while (member != first) {
+    --member;
+    if (member->key.size() == key.size() && (key.empty() || member->key[0] == key[0]) && member->key == key) {
+      return member;
+    }
+  }
+  return nullptr;
 }
 
 JsonValue JsonValue::at(std::string_view key) const {
@@ -155,10 +185,10 @@ std::vector<std::string_view> JsonValue::keys() const {
   if (!is_object()) {
     fail_expecting("an object");
   }
-  std::vector<std::string_view> names;
-  for (const auto& member : value_->get_ref<const Json::object_t&>()) {
-    names.emplace_back(member.first);
-  }
+  std::vector<std::string_view> names(node_->size);
+  std::ranges::transform(node_->entries(), names.begin(), &JsonNode::key);
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
   return names;
 }
 
@@ -166,48 +196,53 @@ std::size_t JsonValue::list_size() const {
   if (!is_list()) {
     fail_expecting("a list");
   }
-  return value_->size();
+  return node_->size;
 }
 
 JsonValue JsonValue::item(std::size_t index) const {
-  return {value_->at(index), *this, {}, index};
-}
-
-bool JsonValue::is_null() const {
-  return value_->is_null();
-}
-
-bool JsonValue::is_list() const {
-  return value_->is_array();
-}
-
-bool JsonValue::is_object() const {
-  return value_->is_object();
+  if (index >= list_size()) {
+    fail(fmt::format("has no entry {}", index));
+  }
+  return {node_->entries()[index], *this};
 }
 
 bool JsonValue::boolean() const {
-  if (!value_->is_boolean()) {
+  if (node_->kind != Kind::boolean) {
     fail_expecting("true or false");
   }
-  return value_->get<bool>();
+  return node_->boolean;
 }
 
-const std::string& JsonValue::text() const {
-  if (!value_->is_string()) {
+std::string_view JsonValue::text() const {
+  if (node_->kind != Kind::text) {
     fail_expecting("text");
   }
-  return value_->get_ref<const std::string&>();
+  return {node_->text, node_->size};
+}
+
+double JsonValue::as_double() const {
+  switch (node_->kind) {
+    case Kind::real:
+      return node_->real;
+    case Kind::count:
+      return static_cast<double>(node_->count);
+    case Kind::negative:
+      return static_cast<double>(node_->negative);
+    default:
+      return std::nan("");
+  }
 }
 
 double JsonValue::number(double lowest, double highest) const {
-  if (!value_->is_number() || value_->get<double>() < lowest || value_->get<double>() > highest) {
+  const double value = as_double();
+  if (std::isnan(value) || value < lowest || value > highest) {
     fail_expecting(fmt::format("a number from {} to {}", lowest, highest));
   }
-  return value_->get<double>();
+  return value;
 }
 
 std::int64_t JsonValue::integer(std::int64_t lowest, std::int64_t highest) const {
-  const double value = value_->is_number() ? value_->get<double>() : std::nan("");
+  const double value = as_double();
   if (value != std::floor(value) || value < static_cast<double>(lowest) || value > static_cast<double>(highest)) {
     fail_expecting(fmt::format("a whole number from {} to {}", lowest, highest));
   }
@@ -216,43 +251,41 @@ std::int64_t JsonValue::integer(std::int64_t lowest, std::int64_t highest) const
 
 std::uint64_t JsonValue::count() const {
   constexpr std::int64_t exact_in_a_double = std::int64_t{1} << 53;  // some editors save 7 as 7.0
-  return value_->is_number_unsigned() ? value_->get<std::uint64_t>() : integer(0, exact_in_a_double);
+  return node_->kind == Kind::count ? node_->count : integer(0, exact_in_a_double);
 }
 
 void JsonValue::fail(std::string_view cause) const {
-  throw ValueError(path(), cause);
+  throw JsonValueError(path(), cause);
 }
 
 void JsonValue::fail_expecting(std::string_view what) const {
-  const std::string found = is_list() ? "a list" : is_object() ? "an object" : json_excerpt(value_->dump(), 40);
-  fail(fmt::format("must be {}, not {}", what, found));
+  const auto found = [&]() -> std::string {
+    switch (node_->kind) {
+      case Kind::list:
+        return "a list";
+      case Kind::object:
+        return "an object";
+      case Kind::text:
+        return json_excerpt(fmt::format("\"{}\"", std::string_view(node_->text, node_->size)), 40);
+      case Kind::boolean:
+        return node_->boolean ? "true" : "false";
+      case Kind::count:
+        return std::to_string(node_->count);
+      case Kind::null:
+        return "null";
+      default:
+        return fmt::format("{}", as_double());
+    }
+  };
+  fail(fmt::format("must be {}, not {}", what, found()));
 }
 
 std::string JsonValue::path() const {
   if (parent_ == nullptr) {
     return {};
   }
-  return parent_->is_list() ? item_path(parent_->path(), index_) : member_path(parent_->path(), key_);
-}
-
-void read_json(std::string_view text, std::string_view file_name, std::size_t first_line,
-               const std::function<void(const JsonValue&)>& use) {
-  const Json document = parse_json(text, file_name, first_line);
-  try {
-    use(JsonValue(document));
-  } catch (const ValueError& error) {
-    throw InputError(file_name, first_line + PathFinder(error.path).lines_before(text),
-                     json_excerpt(error.path, 120) + (error.path.empty() ? "" : ": ") + error.what());
-  }
-}
-
-std::string json_string(std::string_view text) {
-  constexpr bool ascii_only = true;
-  try {
-    return Json(text).dump(-1, ' ', ascii_only);
-  } catch (const Json::type_error&) {
-    return Json(printable(text)).dump(-1, ' ', ascii_only);
-  }
+  return parent_->is_list() ? item_path(parent_->path(), node_ - parent_->node_->entries().data())
+                            : member_path(parent_->path(), node_->key);
 }
 
 }  // namespace fabric_probe::stored

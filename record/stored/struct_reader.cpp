@@ -24,7 +24,7 @@ Counter read_counter_name(const JsonValue& json) {
   if (!family || !group) {
     json.fail_expecting("a counter such as \"mlx5/hw_counters/packet_seq_err\"");
   }
-  return counter_named(*family, *group, std::string_view(json.text()).substr(parts[0].size() + parts[1].size() + 2));
+  return counter_named(*family, *group, json.text().substr(parts[0].size() + parts[1].size() + 2));
 }
 
 CounterSet read_counter_names(const JsonValue& names) {
@@ -102,7 +102,7 @@ void StructReader::fill(const JsonValue& json, Micros& time, const FieldRule& /*
 }
 
 void StructReader::fill(const JsonValue& json, UtcTime& time, const FieldRule& /*rule*/) {
-  const auto parsed = parse_stored_time(json.text());
+  const auto parsed = parse_stored_time(std::string(json.text()));
   if (!parsed) {
     json.fail_expecting("a time such as \"2026-01-31T23:59:59.000Z\"");
   }
@@ -122,7 +122,7 @@ void StructReader::fill(const JsonValue& json, PciAddress& address, const FieldR
 }
 
 void StructReader::fill(const JsonValue& json, Gid& gid, const FieldRule& /*rule*/) {
-  if (inet_pton(AF_INET6, json.text().c_str(), gid.data()) != 1) {
+  if (inet_pton(AF_INET6, std::string(json.text()).c_str(), gid.data()) != 1) {
     json.fail_expecting("a GID, written as an IPv6 address");
   }
 }
@@ -177,7 +177,7 @@ void StructReader::check_parts(const JsonValue& json, const NodeInventory& node)
 }
 
 std::size_t StructReader::read_choice(const JsonValue& json, std::span<const char* const> names) {
-  const std::string& name = json.text();
+  const std::string_view name = json.text();
   for (std::size_t index = 0; index < names.size(); ++index) {
     if (name == names[index]) {
       return index;

@@ -1,16 +1,10 @@
 #include "record/summary_file.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
-#include <memory>
-#include <system_error>
 
+#include "record/stored/file_blocks.hpp"
 #include "record/stored/struct_reader.hpp"
 #include "record/stored/struct_writer.hpp"
 #include "record/stored/summary_fields.hpp"
@@ -129,20 +123,10 @@ void write_summary(std::ostream& out, const RunSummary& summary) {
 }
 
 std::string read_stored_line(const std::filesystem::path& file, std::size_t number) {
-  const int descriptor = open(file.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(descriptor < 0 ? nullptr : fdopen(descriptor, "r"),
-                                                               std::fclose);
-  if (!stream) {
-    throw InputError(file.string(), "cannot be read: " + std::generic_category().message(errno));
-  }
-  if (struct stat status{}; fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
-    throw InputError(file.string(), "is not a plain file");
-  }
+  stored::FileBlocks blocks(file, stored::packing_of(file), stored::FileKinds::plain);
   std::string line;
-  std::string block(16384, '\0');
   std::size_t at_line = 1;
-  while (const std::size_t size = std::fread(block.data(), 1, block.size(), stream.get())) {
-    std::string_view rest(block.data(), size);
+  for (std::string_view rest = blocks.next(); !rest.empty(); rest = blocks.next()) {
     for (std::size_t end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
       if (at_line++ == number) {
         return line.append(rest.substr(0, end));

@@ -53,7 +53,7 @@ std::vector<JudgedRun> judge_runs(const std::vector<std::string>& names) {
   std::vector<JudgedRun> runs;
   for (const auto& journal : journals) {
     if (seen.insert(resolved_path(journal)).second) {
-      const bool in_run_folder = journal.filename() == journal_name && journal.has_parent_path();
+      const bool in_run_folder = has_journal_name(journal) && journal.has_parent_path();
       JudgedRun& run =
           runs.emplace_back(JudgedRun{in_run_folder ? journal.parent_path() : journal, read_journal(journal)});
       run.result = diagnose(run.record);
@@ -63,7 +63,7 @@ std::vector<JudgedRun> judge_runs(const std::vector<std::string>& names) {
 }
 
 void save_baseline(const Baseline& baseline, const std::filesystem::path& file) {
-  if (file.filename() == journal_name || file.filename() == result_name) {
+  if (has_journal_name(file) || file.filename() == result_name) {
     throw InputError("--out", fmt::format("{} is the name of a run's own file", file.filename().string()));
   }
   try {

@@ -15,9 +15,11 @@
 #include "runner/options/configuration.hpp"
 #include "runner/print_result.hpp"
 #include "runner/run/clock.hpp"
+#include "runner/run/old_journals.hpp"
 #include "runner/run/run_folder.hpp"
 #include "runner/run/run_series.hpp"
 #include "runner/run/site_folder.hpp"
+#include "runner/run/stored_runs.hpp"
 #include "support/hostlist.hpp"
 
 namespace fabric_probe {
@@ -36,6 +38,7 @@ CommandSyntax history_syntax() {
                 {"among", "HOSTLIST", "choose those from these nodes, which may include some that no run has had"},
                 {"with-site", "", "read the site's folder as well as DIR, if the config file names one"},
                 {"forget", "NAME", "strike a retired host, link or part and its faults from the runs so far", true},
+                {"compress-after", "DAYS", "only compress, with zstd, the journals of your runs that are this old"},
                 {"profile", "NAME", "read only the runs of this profile"}},
       .most_operands = 1,
       .examples =
@@ -67,21 +70,26 @@ std::optional<History> history_if_any(const CommandLine& line, const Configurati
                       configuration.thresholds);
 }
 
+void refuse_single_run(const std::filesystem::path& folder) {
+  if (std::error_code unreachable; exists(journal_in(folder), unreachable)) {
+    throw InputError(folder.string(), "is one run; name the folder that holds the runs");
+  }
+}
+
 History needed_history(const CommandLine& line, const Configuration& configuration) {
   if (auto history = history_if_any(line, configuration)) {
     return std::move(*history);
   }
   const std::filesystem::path folder = history_folders(line, configuration).front();
-  if (std::error_code unreachable; exists(folder / journal_name, unreachable)) {
-    throw InputError(folder.string(), "is one run; name the folder that holds the runs");
-  }
+  refuse_single_run(folder);
   throw InputError(folder.string(),
                    fmt::format("holds no {} run that can be read: each is a folder with a {}",
                                line.has("profile") ? name_of(configuration.probe.profile) : "finished", journal_name));
 }
 
 void refuse_other_answers(const CommandLine& line, std::string_view flag) {
-  for (const std::string_view other : {"format", "slurm", "kubernetes", "metrics", "next", "forget"}) {
+  for (const std::string_view other :
+       {"format", "slurm", "kubernetes", "metrics", "next", "forget", "compress-after"}) {
     if (other != flag && line.has(other)) {
       throw InputError(fmt::format("--{}", flag), fmt::format("cannot be combined with --{}", other));
     }
@@ -145,6 +153,31 @@ ExitCode forget_parts(const CommandLine& line, const Configuration& configuratio
   return ExitCode::healthy;
 }
 
+ExitCode compress_runs(const CommandLine& line, const Configuration& configuration) {
+  refuse_other_answers(line, "compress-after");
+  if (line.has("profile")) {
+    throw InputError("--compress-after", "cannot be combined with --profile");
+  }
+  RunFolders runs;
+  for (const std::filesystem::path& folder : history_folders(line, configuration)) {
+    const RunFolders inside = run_folders_in(folder);
+    if (inside.empty()) {
+      refuse_single_run(folder);
+    }
+    runs.insert(runs.end(), inside.begin(), inside.end());
+  }
+  CompressionTally tally;
+  if (configuration.compress_after) {
+    summarise_old_runs(runs, *configuration.compress_after);
+    tally = compress_old_journals(runs, *configuration.compress_after);
+  }
+  std::ranges::for_each(tally.failures, print_warning);
+  const auto in_mib = [](std::uint64_t bytes) { return static_cast<double>(bytes) / mebibyte; };
+  std::cout << fmt::format("Compressed {} from {:.1f} MiB to {:.1f} MiB\n", count_of(tally.journals, "journal"),
+                           in_mib(tally.bytes_before), in_mib(tally.bytes_after));
+  return tally.failures.empty() ? ExitCode::healthy : ExitCode::incomplete;
+}
+
 ExitCode print_history(const History& history, const OutputStyle& style) {
   if (style.answers_a_scheduler()) {
     return print_scheduler_answer(history.result, decide_scheduling(history, style.drain_share), style);
@@ -191,6 +224,9 @@ ExitCode history_command(Arguments arguments) {
   }
   if (line.has("forget")) {
     return forget_parts(line, configuration);
+  }
+  if (line.has("compress-after")) {
+    return compress_runs(line, configuration);
   }
   const History history = needed_history(line, configuration);
   // Only on request: the config file's may be the probe's own file.

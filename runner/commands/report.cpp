@@ -118,8 +118,7 @@ ExitCode report_command(Arguments arguments) {
   }
   const RunRecord record = saved_run_to_judge(line);
   const std::filesystem::path journal = std::filesystem::absolute(journal_to_judge(line));
-  return print_result(diagnose(record), style, &record,
-                      journal.filename() == journal_name ? journal.parent_path() : journal);
+  return print_result(diagnose(record), style, &record, has_journal_name(journal) ? journal.parent_path() : journal);
 }
 
 }  // namespace fabric_probe

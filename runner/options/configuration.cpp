@@ -61,6 +61,15 @@ void apply_expected_rates(Configuration& to, const GivenValue& value) {
   }
 }
 
+void apply_compression_age(Configuration& to, const GivenValue& value) {
+  constexpr std::uint64_t most_days = 36500;
+  const auto days = parse_unsigned(value.text);
+  if (days ? *days > most_days : to_lower(value.text) != "never") {
+    throw value.is_not(fmt::format("a whole number of days from 0 to {}, or 'never'", most_days));
+  }
+  to.compress_after = days ? std::optional(std::chrono::days(*days)) : std::nullopt;
+}
+
 constexpr auto setting_table = std::to_array<Setting>({
     {"profile", "NAME",
      "prejob (seconds, a few partners), nightly (all pairs) or soak (minutes of load) (default {profile})",
@@ -117,6 +126,8 @@ constexpr auto setting_table = std::to_array<Setting>({
      [](Configuration& to, const GivenValue& value) {
        to.site_runs = value.text == "none" ? std::nullopt : std::optional<std::filesystem::path>(value.text);
      }},
+    {"compress-after", "DAYS", "compress your saved runs' journals with zstd once they are this old (default never)",
+     apply_compression_age},
     {"expect-gbps", "N", "the rate in Gb/s that every link should have; or by adapter model: 400,MT_0000000223=200",
      apply_expected_rates},
     {"expect-oversubscription", "N", "a leaf's uplinks should carry 1/N of what its host ports can; needs a fabric map",

@@ -23,6 +23,7 @@ struct Configuration {
   std::optional<GivenValue> node_name_map;
   std::optional<std::filesystem::path> metrics;
   std::optional<std::filesystem::path> site_runs;
+  std::optional<std::chrono::days> compress_after;  // absent: never
 };
 
 /// The flags with these names: "config", "link", or any key of the config file's [probe] section.

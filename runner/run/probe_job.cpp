@@ -70,6 +70,7 @@ void read_probe_inputs(ProbeJob& job, const CommandLine& line) {
   header.baseline = baseline_for(header.source, configuration);
   header.earlier_faults = find_earlier_faults(header, line.value("since"), configuration.site_runs);
   job.site_runs = configuration.site_runs;
+  job.compress_after = configuration.compress_after;
   choose_simulated_hosts(job, line);
   // The config file's map is of the real fabric.
   if (auto file = job.simulation && !line.has("fabric-map") ? std::nullopt : read_chosen_map(configuration)) {
@@ -111,7 +112,7 @@ CommandSyntax probe_syntax() {
                       "duration",   "size",          "qps",         "depth",        "seed",
                       "config",     "baseline",      "expect-gbps", "expect-ports", "expect-oversubscription",
                       "fabric-map", "node-name-map", "metrics",     "site-runs",    "mlxlink",
-                      "sysfs"})});
+                      "sysfs",      "compress-after"})});
   return syntax;
 }
 
@@ -131,6 +132,9 @@ ProbeJob prepare_probe_job(Arguments arguments) {
     job.keeper = std::make_unique<RunKeeper>(out, job.header.started);
     if (job.site_runs) {
       job.keeper->share_with(*job.site_runs);
+    }
+    if (job.compress_after) {
+      job.keeper->compress_after(*job.compress_after);
     }
   }
   return job;

@@ -16,6 +16,7 @@ struct ProbeJob {
   OutputStyle style;
   std::optional<std::filesystem::path> metrics_file;
   std::optional<std::filesystem::path> site_runs;
+  std::optional<std::chrono::days> compress_after;
   FabricMap map;
   std::string map_name;  // empty unless it came from a file
   std::string scenario_text;

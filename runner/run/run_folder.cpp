@@ -15,12 +15,14 @@
 
 #include "runner/options/places.hpp"
 #include "runner/run/trimming.hpp"
+#include "support/owned_descriptor.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
 namespace {
 
-constexpr std::array run_file_names{result_name, page_name, metrics_name, summary_name, journal_name};
+constexpr std::array run_file_names{result_name, page_name, metrics_name, summary_name, compressed_journal_name,
+                                    journal_name};
 
 bool is_run_folder_name(std::string name) {
   std::ranges::replace_if(name, [](char letter) { return letter >= '0' && letter <= '9'; }, '0');
@@ -49,16 +51,23 @@ bool held_by_another(int descriptor, int lock_kind) {
 }
 
 bool run_is_in_progress(const std::filesystem::path& folder) {
-  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) {
-    return false;
-  }
-  const bool held = held_by_another(descriptor, LOCK_SH);
-  close(descriptor);
-  return held;
+  bool has_ended = false;
+  if_run_has_ended(folder, [&] { has_ended = true; });
+  return !has_ended;
 }
 
 }  // namespace
+
+std::filesystem::path journal_in(const std::filesystem::path& folder) {
+  std::error_code unreachable;
+  const bool compressed =
+      !exists(folder / journal_name, unreachable) && exists(folder / compressed_journal_name, unreachable);
+  return folder / (compressed ? compressed_journal_name : journal_name);
+}
+
+bool has_journal_name(const std::filesystem::path& file) {
+  return file.filename() == journal_name || file.filename() == compressed_journal_name;
+}
 
 std::string run_folder_name(UtcTime started) {
   std::string name = to_text(started);
@@ -127,11 +136,18 @@ std::vector<std::filesystem::path> runs_newest_first(const std::filesystem::path
 
 std::optional<std::filesystem::path> latest_run(const std::filesystem::path& runs) {
   for (const auto& folder : runs_newest_first(runs)) {
-    if (std::error_code gone; exists(folder / journal_name, gone) && !run_is_in_progress(folder)) {
+    if (std::error_code gone; exists(journal_in(folder), gone) && !run_is_in_progress(folder)) {
       return folder;
     }
   }
   return std::nullopt;
+}
+
+void if_run_has_ended(const std::filesystem::path& folder, const std::function<void()>& work) {
+  const OwnedDescriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!held_by_another(lock.get(), LOCK_SH)) {
+    work();
+  }
 }
 
 void remove_run(const std::filesystem::path& folder) {

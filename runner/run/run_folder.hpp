@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 namespace fabric_probe {
 
 inline constexpr const char* journal_name = "record.jsonl";
+inline constexpr const char* compressed_journal_name = "record.jsonl.zst";
 inline constexpr const char* result_name = "result.json";
 inline constexpr const char* page_name = "report.html";
 inline constexpr const char* metrics_name = "metrics.prom";
@@ -42,6 +44,10 @@ class RunFolder {
   int descriptor_;
 };
 
+/// The compressed journal where the run has no other, else the plain one, which may not exist.
+std::filesystem::path journal_in(const std::filesystem::path& folder);
+bool has_journal_name(const std::filesystem::path& file);
+
 /// "20260131T235959.123Z". No colons: scp and tar would read a host name.
 std::string run_folder_name(UtcTime started);
 
@@ -52,6 +58,9 @@ std::vector<std::filesystem::path> runs_newest_first(const std::filesystem::path
 
 /// The newest run under `runs` that is no longer in progress.
 std::optional<std::filesystem::path> latest_run(const std::filesystem::path& runs);
+
+/// Calls `work` unless the run is in progress. No run can claim the folder meanwhile.
+void if_run_has_ended(const std::filesystem::path& folder, const std::function<void()>& work);
 
 /// Leaves alone a run that is in progress, or holds something that no run wrote.
 void remove_run(const std::filesystem::path& folder);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "diagnosis/baselines.hpp"
 #include "diagnosis/history/summarise.hpp"
 #include "record/stored_files.hpp"
@@ -9,6 +11,7 @@
 #include "runner/console.hpp"
 #include "runner/options/places.hpp"
 #include "runner/print_result.hpp"
+#include "runner/run/old_journals.hpp"
 #include "runner/run/site_folder.hpp"
 #include "runner/run/stored_runs.hpp"
 #include "support/input.hpp"
@@ -98,7 +101,7 @@ void RunKeeper::keep_for_history(const RunResult& result, const RunRecord& recor
       print_warning(
           fmt::format("users can remove each other's runs in {0}; 'chmod +t {0}' stops that", site_->string()));
     }
-    trim_site(*site_);
+    own_site_entries_ = trim_site(*site_);
   } catch (const std::system_error& error) {
     print_warning(
         fmt::format("cannot add the run to the site's folder {}: {}", site_->string(), error.code().message()));
@@ -120,9 +123,24 @@ void RunKeeper::save_reports(const RunResult& result, const RunRecord& record) {
   }
 }
 
+void RunKeeper::compress_old_runs() {
+  constexpr Seconds patience{1};  // a job may be waiting for this probe to exit
+  std::vector<std::filesystem::path> runs = own_site_entries_;
+  if (among_default_runs_) {
+    std::ranges::copy(runs_newest_first(folder_->path().parent_path()), std::back_inserter(runs));
+  }
+  const CompressionTally tally = compress_old_journals(runs, *compress_after_, patience);
+  if (!tally.failures.empty()) {
+    print_warning(tally.failures.front());
+  }
+}
+
 void RunKeeper::tidy_up(const RunRecord& record) {
   if (among_default_runs_) {
     remove_old_runs(folder_->path().parent_path());
+  }
+  if (compress_after_ && record.end && record.end->ending == Ending::completed) {
+    compress_old_runs();
   }
   const auto file = port_history_file();
   if (!file || record.header.source != Source::measured || record.links.empty()) {

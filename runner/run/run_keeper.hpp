@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <system_error>
+#include <vector>
 
 #include "record/journal.hpp"
 #include "record/result.hpp"
@@ -20,13 +21,15 @@ class RunKeeper {
 
   /// The site's folder, which gets a copy of the finished run.
   void share_with(std::filesystem::path site) { site_ = std::move(site); }
+  /// Has tidy_up compress this user's older journals, in the folders that it trims.
+  void compress_after(std::chrono::days age) { compress_after_ = age; }
 
   /// Does nothing while another thread is stuck in it.
   void save_record(const RunRecord& record);
   void save_result(const RunResult& result);
   /// The summary, metrics and page, which nobody should have to wait for: call it once the verdict is out.
   void save_reports(const RunResult& result, const RunRecord& record);
-  /// Hands the flap counts on to the next run, and removes old runs.
+  /// Hands the flap counts on to the next run, and removes or compresses old runs.
   void tidy_up(const RunRecord& record);
   /// For a run that turned out to be a usage error.
   void discard();
@@ -36,10 +39,13 @@ class RunKeeper {
 
  private:
   void keep_for_history(const RunResult& result, const RunRecord& record);
+  void compress_old_runs();
   void warn_once(std::string_view what, const std::filesystem::path& where, const std::system_error& error);
 
   std::optional<RunFolder> folder_;
   std::optional<std::filesystem::path> site_;
+  std::vector<std::filesystem::path> own_site_entries_;
+  std::optional<std::chrono::days> compress_after_;
   bool among_default_runs_ = false;
   std::mutex journal_mutex_;
   std::optional<JournalWriter> journal_;

@@ -13,7 +13,7 @@ std::filesystem::path journal_of(const std::optional<std::string>& run) {
   if (!run) {
     const auto runs = default_runs_folder();
     if (const auto latest = runs ? latest_run(*runs) : std::nullopt) {
-      return *latest / journal_name;
+      return journal_in(*latest);
     }
     throw InputError(runs.value_or("RUN").string(),
                      "no saved run is there; name a run's folder, or make one with 'mpirun fabric-probe --per-link'");
@@ -21,12 +21,14 @@ std::filesystem::path journal_of(const std::optional<std::string>& run) {
   const std::filesystem::path path = *run;
   std::error_code unreachable;
   if (!is_directory(path, unreachable)) {
-    return path.filename() == result_name || path.filename() == page_name ? path.parent_path() / journal_name : path;
+    const bool stands_for_its_run =
+        path.filename() == result_name || path.filename() == page_name || path.filename() == journal_name;
+    return stands_for_its_run ? journal_in(path.parent_path()) : path;
   }
-  if (!exists(path / journal_name, unreachable) && !unreachable) {
+  if (!exists(journal_in(path), unreachable) && !unreachable) {
     throw InputError(*run, fmt::format("is not a run's folder: it has no {}", journal_name));
   }
-  return path / journal_name;
+  return journal_in(path);
 }
 
 std::optional<std::filesystem::path> default_baseline_file(const Configuration& configuration) {

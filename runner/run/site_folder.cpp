@@ -65,7 +65,7 @@ void add_to_site(const std::filesystem::path& site, const RunRecord& record, con
   });
 }
 
-void trim_site(const std::filesystem::path& site, std::size_t keep) {
+std::vector<std::filesystem::path> trim_site(const std::filesystem::path& site, std::size_t keep) {
   std::vector<std::filesystem::path> own;
   for (const auto& entry : std::filesystem::directory_iterator(site)) {
     const std::string name = entry.path().filename();
@@ -83,6 +83,7 @@ void trim_site(const std::filesystem::path& site, std::size_t keep) {
     std::ranges::sort(own, std::greater());
     trim_runs(site, std::span(own).subspan(keep), Sparing::faults_and_last_tests);
   }
+  return own;
 }
 
 void add_forgetting(const std::filesystem::path& folder, std::vector<std::string> names, UtcTime now) {

@@ -19,7 +19,8 @@ inline constexpr std::size_t site_runs_kept = 400;  // of each user
 void add_to_site(const std::filesystem::path& site, const RunRecord& record, const RunSummary& summary);
 
 /// Now and then, removes this user's oldest entries, other than those that the fleet's state rests on.
-void trim_site(const std::filesystem::path& site, std::size_t keep = site_runs_kept);
+/// Returns the entries that the user had before.
+std::vector<std::filesystem::path> trim_site(const std::filesystem::path& site, std::size_t keep = site_runs_kept);
 
 /// Adds an entry to any folder of runs, which strikes these names from the runs before it.
 void add_forgetting(const std::filesystem::path& folder, std::vector<std::string> names, UtcTime now);

@@ -57,7 +57,8 @@ bool is_of_a_newer_format(std::string_view first_line) {
 
 /// Nothing where the summary is absent, damaged, or older than a journal from which it can be rebuilt.
 std::optional<RunHeading> heading_of_current_summary(const std::filesystem::path& folder) {
-  const auto journal = status_of_file(folder / journal_name, stat);
+  const std::filesystem::path journal_file = journal_in(folder);
+  const auto journal = status_of_file(journal_file, stat);
   const auto summary = status_of_file(folder / summary_name, stat);
   const auto written = [](const struct stat& file) { return std::pair(file.st_mtim.tv_sec, file.st_mtim.tv_nsec); };
   if (journal && (!summary || written(*journal) > written(*summary))) {
@@ -65,7 +66,9 @@ std::optional<RunHeading> heading_of_current_summary(const std::filesystem::path
   }
   try {
     RunHeading heading = read_summary_heading(folder / summary_name);
-    const bool fits = !journal || heading.journal_bytes == static_cast<std::uint64_t>(journal->st_size);
+    // Compressing keeps the journal's time, and nothing is appended afterwards.
+    const bool fits = !journal || journal_file.filename() == compressed_journal_name ||
+                      heading.journal_bytes == static_cast<std::uint64_t>(journal->st_size);
     return fits ? std::optional(std::move(heading)) : std::nullopt;
   } catch (const InputError&) {
     if (!journal) {
@@ -79,9 +82,10 @@ StoredRun list_stored_run(const std::filesystem::path& folder) {
   if (auto heading = heading_of_current_summary(folder)) {
     return {folder, std::move(*heading), true};
   }
-  const std::string first_line = read_stored_line(folder / journal_name, 1);
+  const std::filesystem::path journal = journal_in(folder);
+  const std::string first_line = read_stored_line(journal, 1);
   try {
-    const RunHeader header = parse_journal(first_line, (folder / journal_name).string()).header;
+    const RunHeader header = parse_journal(first_line, journal.string()).header;
     return {folder, {header.source, header.started, header.settings, header.command}};
   } catch (const InputError& error) {
     if (is_of_a_newer_format(first_line)) {
@@ -91,6 +95,15 @@ StoredRun list_stored_run(const std::filesystem::path& folder) {
   }
 }
 
+/// Whoever owns the entry could have put a link there, to a file that the reader may write and they may not.
+bool may_save_summary_in(const std::filesystem::path& folder) {
+  const auto entry = status_of_file(folder, lstat);
+  const auto summary = status_of_file(folder / summary_name, lstat);
+  return entry && entry->st_uid == geteuid() && (!summary || S_ISREG(summary->st_mode));
+}
+
+}  // namespace
+
 std::vector<std::filesystem::path> run_folders_in(const std::filesystem::path& folder) {
   std::error_code error;
   std::vector<std::filesystem::path> folders;
@@ -99,7 +112,8 @@ std::vector<std::filesystem::path> run_folders_in(const std::filesystem::path& f
       std::error_code unreachable;
       return exists(entry->path() / name, unreachable) || unreachable == std::errc::permission_denied;
     };
-    if (!entry->path().filename().string().starts_with(draft_prefix) && (holds(summary_name) || holds(journal_name))) {
+    if (!entry->path().filename().string().starts_with(draft_prefix) &&
+        (holds(summary_name) || holds(journal_name) || holds(compressed_journal_name))) {
       folders.push_back(entry->path());
     }
   }
@@ -110,20 +124,18 @@ std::vector<std::filesystem::path> run_folders_in(const std::filesystem::path& f
   return folders;
 }
 
-/// Whoever owns the entry could have put a link there, to a file that the reader may write and they may not.
-bool may_save_summary_in(const std::filesystem::path& folder) {
-  const auto entry = status_of_file(folder, lstat);
-  const auto summary = status_of_file(folder / summary_name, lstat);
-  return entry && entry->st_uid == geteuid() && (!summary || S_ISREG(summary->st_mode));
+bool has_current_summary(const std::filesystem::path& folder) {
+  return heading_of_current_summary(folder).has_value();
 }
 
 RunSummary rebuilt_summary(const std::filesystem::path& folder) {
-  if (std::error_code unreachable; !is_regular_file(folder / journal_name, unreachable)) {
-    throw InputError((folder / journal_name).string(), "is not a plain file");
+  const std::filesystem::path journal = journal_in(folder);
+  if (std::error_code unreachable; !is_regular_file(journal, unreachable)) {
+    throw InputError(journal.string(), "is not a plain file");
   }
-  const RunRecord record = read_journal(folder / journal_name);
+  const RunRecord record = read_journal(journal);
   if (!record.end) {
-    throw InputError(journal_name, "it is still running, or was cut short");
+    throw InputError(journal.filename().string(), "it is still running, or was cut short");
   }
   RunSummary summary = summarise(record, diagnose(record));
   try {
@@ -135,8 +147,6 @@ RunSummary rebuilt_summary(const std::filesystem::path& folder) {
   }
   return summary;
 }
-
-}  // namespace
 
 RunShelf::RunShelf(std::span<const std::filesystem::path> folders, Skipping skipping) : skipping_(skipping) {
   const UtcTime latest_start = utc_now() + most_clock_skew;
@@ -197,7 +207,7 @@ std::optional<RunSummary> RunShelf::summary_of(const StoredRun& run) {
         summary.heading = run.heading;  // the one that was checked
         return summary;
       } catch (const InputError&) {
-        if (std::error_code unreachable; !exists(run.folder / journal_name, unreachable)) {
+        if (std::error_code unreachable; !exists(journal_in(run.folder), unreachable)) {
           throw;
         }
       }
@@ -227,7 +237,7 @@ std::optional<RunSummary> RunShelf::enter(const StoredRun& run, RunLedger& ledge
 
 void save_summary(const std::filesystem::path& folder, RunSummary summary) {
   std::error_code no_journal;
-  summary.heading.journal_bytes = file_size(folder / journal_name, no_journal);
+  summary.heading.journal_bytes = file_size(journal_in(folder), no_journal);
   write_atomically(folder / summary_name, [&](std::ostream& out) { write_summary(out, summary); });
 }
 

@@ -46,6 +46,13 @@ class RunShelf {
   std::vector<Gap> gaps_;
 };
 
+/// The entries of a folder of runs that have a journal or a summary. These three throw InputError.
+std::vector<std::filesystem::path> run_folders_in(const std::filesystem::path& folder);
+/// Only a finished run has one.
+bool has_current_summary(const std::filesystem::path& folder);
+/// Judges a finished run, and saves the summary if the run is the reader's own.
+RunSummary rebuilt_summary(const std::filesystem::path& folder);
+
 /// Beside the journal in `folder`, which must be complete. Throws std::system_error.
 void save_summary(const std::filesystem::path& folder, RunSummary summary);
 

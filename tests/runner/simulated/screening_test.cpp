@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "diagnosis/layout.hpp"
 #include "probes/sim/simulation.hpp"
