@@ -5,8 +5,8 @@
 #include "diagnosis/history/trends.hpp"
 #include "diagnosis/model/localise.hpp"
 #include "diagnosis/phrases.hpp"
-#include "support/shell_words.hpp"
 #include "record/slurm_block.hpp"
+#include "support/shell_words.hpp"
 #include "support/text.hpp"
 
 namespace fabric_probe {
