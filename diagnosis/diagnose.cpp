@@ -105,6 +105,7 @@ RunResult diagnose(const RunRecord& record) {
   if (!imported) {
     result.started = record.header.started;
     result.elapsed = record.end ? std::optional(record.end->elapsed) : std::nullopt;
+    result.start_up = record.end ? record.end->start_up.value_or(StartUpTimes{}) : StartUpTimes{};
   }
   add_incast_figures(record, result.links);
   result.not_covered = explain_untested(inquiry, result.links);

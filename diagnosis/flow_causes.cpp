@@ -61,6 +61,13 @@ class FlowJudge {
                          (rate_flows_ == RateFlows::usual || inquiry_.layout.cable_gpu[link]) &&
                          inquiry_.layout.eligibility[link] == ProbeEligibility::probed;
                 },
+            .always_fails =
+                [this](LinkIndex link) {
+                  const auto flows = inquiry_.flows_of[link];
+                  return !flows.empty() && std::ranges::all_of(flows, [this](FlowIndex index) {
+                    return inquiry_.flow(index).failure.has_value();
+                  });
+                },
             .confirm_sigmas = inquiry_.limits.confirm_sigmas,
             .is_urgent = inquiry_.record.header.settings.profile != Profile::nightly,
             .must_seek_leaf_mates =

@@ -193,6 +193,8 @@ struct NodeInventory {
   std::optional<std::uint64_t> memlock_limit_bytes;  // absent when nothing limits this process
   bool buffers_shrunk = false;                       // to fit that limit
   std::vector<std::string> warnings;                 // what discovery could not do
+  std::optional<Seconds> opening_adapters;           // how long it took; see StartUpTimes
+  std::optional<Seconds> opening_gpus;
 };
 
 }  // namespace fabric_probe

@@ -11,6 +11,7 @@
 #include "record/finding_codes.hpp"
 #include "record/flow.hpp"
 #include "record/pci.hpp"
+#include "record/start_up.hpp"
 #include "record/units.hpp"
 #include "support/enum_names.hpp"
 
@@ -155,6 +156,7 @@ struct RunResult {
   Verdict verdict = Verdict::incomplete;
   std::optional<UtcTime> started;
   std::optional<Seconds> elapsed;
+  StartUpTimes start_up;
   std::size_t node_count = 0;
   std::size_t rail_count = 0;
   std::vector<LinkResult> links;  // in the order of RunRecord::links

@@ -77,6 +77,7 @@ constexpr auto spellings(Ending) {
 struct RunEnd {
   Ending ending = Ending::completed;
   Seconds elapsed{0};
+  std::optional<StartUpTimes> start_up;
 };
 
 /// The raw facts of a run. Its lists only ever grow, which lets the journal append them as they arrive.

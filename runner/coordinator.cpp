@@ -67,6 +67,11 @@ class Probe {
   void run(const FabricMap& map) {
     tell("discovering");
     discover_links(runner_, record_, map);
+    StartUpTimes start_up{.discovery = cluster_.now()};
+    for (const NodeInventory& node : record_.nodes) {
+      start_up.adapters = std::max(start_up.adapters, node.opening_adapters);
+      start_up.gpus = std::max(start_up.gpus, node.opening_gpus);
+    }
     SwitchWatch switches(cluster_, record_);
     const Seconds for_switches = switches.open();  // before the check, since --link may name a cable that it finds
     if (!runner_.stopped()) {
@@ -74,8 +79,9 @@ class Probe {
     }
     const Seconds before_snapshot = cluster_.now();
     runner_.take_snapshots(Moment::start);
+    start_up.counters = cluster_.now() - before_snapshot;
     // The closing snapshot takes as long as the opening one, and must still fit.
-    const Seconds limit = record_.header.settings.deadline - for_switches - 2 * (cluster_.now() - before_snapshot);
+    const Seconds limit = record_.header.settings.deadline - for_switches - 2 * *start_up.counters;
 
     const Layout layout(record_);
     Schedule schedule = make_schedule(record_, layout, screening_duration(record_, layout));
@@ -102,7 +108,7 @@ class Probe {
     const Ending ending = runner_.stopped().value_or(surveyed ? Ending::completed : Ending::out_of_time);
     runner_.take_snapshots(Moment::end, runner_.stopped() ? std::vector<LinkIndex>() : look_again(routes).links);
     switches.close();
-    record_.end = {ending, cluster_.now()};
+    record_.end = {ending, cluster_.now(), start_up};
     tell("closing");
   }
 

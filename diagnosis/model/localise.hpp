@@ -16,6 +16,8 @@ struct Situation {
   RailOrder rails;                           // empty where samples cannot be repeated: imported pairs, history
   std::span<const std::uint32_t> positions;  // by link: its place in `rails`
   std::function<bool(LinkIndex)> can_retest;
+  /// Every flow of the link failed, so a retest with it would give no sample of any other symptom.
+  std::function<bool(LinkIndex)> always_fails;
   double confirm_sigmas = 0;
   bool is_urgent = true;  // a job is waiting
   /// With no map, neighbours by name are not on one leaf, and all traffic to a port may take one route.

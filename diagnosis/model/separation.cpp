@@ -53,7 +53,8 @@ Separator::Separator(const Evidence& evidence, const Situation& situation, std::
 bool Separator::is_fit_partner(LinkIndex partner, EndIndex end, FlowRole role) const {
   const EndState state = evidence_.state(partner, direction_of(opposite(role)));
   return evidence_.is_as_fast(partner, end) && state.steady_harm < evidence_.noticeable_harm(false) &&
-         (state.onset == 0 || !implicated_[partner].at(slot_of(opposite(role))));
+         (state.onset == 0 || !implicated_[partner].at(slot_of(opposite(role)))) &&
+         !(situation_.always_fails && situation_.always_fails(partner));
 }
 
 std::vector<LinkIndex> Separator::nearest(LinkIndex link, std::size_t count,

@@ -9,6 +9,7 @@
 #include "probes/ethernet/bonds.hpp"
 #include "probes/ethernet/flow_control_reader.hpp"
 #include "probes/gpu/copy_rates.hpp"
+#include "probes/verbs/completion_queue.hpp"
 #include "topology/gpudirect_files.hpp"
 
 namespace fabric_probe {
@@ -34,6 +35,14 @@ NodeResources::NodeResources(Hardware hardware, ProbeSettings settings)
       inventory_(discover_node(settings_.discovery, hardware_.environment)),
       ports_(inventory_.ports.size()),
       gpus_(inventory_.gpus.size()) {
+  // The driver is slow to start, so it does that while the ports are watched and opened.
+  const auto may_be_driven = [&](const GpuInventory& gpu) {
+    return gpu.vendor != GpuVendor::amd && gpu.port && is_probed_port(inventory_.ports.at(*gpu.port));
+  };
+  std::future<std::unique_ptr<CudaDriver>> driver;
+  if (settings_.memory != MemoryChoice::host && std::ranges::any_of(inventory_.gpus, may_be_driven)) {
+    driver = std::async(std::launch::async, [this] { return load_cuda_driver(hardware_.cuda_library); });
+  }
   if (std::ranges::any_of(inventory_.ports, [](const auto& port) { return is_probed_port(port) && port.numa_node; })) {
     binder_.emplace();
   }
@@ -41,6 +50,7 @@ NodeResources::NodeResources(Hardware hardware, ProbeSettings settings)
   measure_background_traffic(settings_.discovery.sysfs_root, inventory_.ports);
   share_out_locked_memory();
 
+  const auto began = FlowClock::now();
   std::vector<std::future<bool>> openings;
   for (PortIndex index = 0; index < ports_.size(); ++index) {
     openings.push_back(start_near(inventory_.ports[index].numa_node, [this, index] { return open_port(index); }));
@@ -55,7 +65,11 @@ NodeResources::NodeResources(Hardware hardware, ProbeSettings settings)
     }
   }
   warn_if_short_of_cpus();
-  open_gpus();
+  inventory_.opening_adapters = FlowClock::now() - began;
+  open_gpus(std::move(driver));
+  if (cuda_) {
+    inventory_.opening_gpus = FlowClock::now() - began - *inventory_.opening_adapters;
+  }
 }
 
 void NodeResources::share_out_locked_memory() {
@@ -136,8 +150,13 @@ std::string NodeResources::why_not_driven(const GpuInventory& gpu) const {
   return "";
 }
 
-void NodeResources::open_gpus() {
+void NodeResources::open_gpus(std::future<std::unique_ptr<CudaDriver>> driver) {
   std::string why_no_driver;
+  try {
+    cuda_ = driver.valid() ? driver.get() : nullptr;
+  } catch (const CudaError& error) {
+    why_no_driver = error.what();
+  }
   std::vector<std::future<void>> openings;
   for (GpuIndex index = 0; index < gpus_.size(); ++index) {
     GpuInventory& gpu = inventory_.gpus[index];
@@ -145,13 +164,6 @@ void NodeResources::open_gpus() {
     gpu.access_reason = why_not_driven(gpu);
     if (!gpu.access_reason.empty()) {
       continue;
-    }
-    if (!cuda_ && why_no_driver.empty()) {
-      try {
-        cuda_ = load_cuda_driver(hardware_.cuda_library);
-      } catch (const CudaError& error) {
-        why_no_driver = error.what();
-      }
     }
     if (!cuda_) {
       gpu.access_reason = why_no_driver;

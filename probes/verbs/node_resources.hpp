@@ -79,7 +79,7 @@ class NodeResources {
   /// Whether its buffers came out smaller than wanted.
   bool open_port(PortIndex index);
   void warn_if_short_of_cpus();
-  void open_gpus();
+  void open_gpus(std::future<std::unique_ptr<CudaDriver>> driver);
   void open_gpu(GpuIndex index, const GpuIdentity& identity);
   std::string why_not_driven(const GpuInventory& gpu) const;
   std::unique_ptr<FlowBuffer> make_buffer(PortIndex port, std::optional<GpuIndex> gpu, std::size_t bytes);

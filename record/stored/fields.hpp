@@ -269,9 +269,18 @@ void describe(auto& field, Of<LostNode>) {
   field("reason", &LostNode::reason);
 }
 
+void describe(auto& field, Of<StartUpTimes>) {
+  field("mpi_s", &StartUpTimes::mpi);
+  field("discovery_s", &StartUpTimes::discovery);
+  field("adapters_s", &StartUpTimes::adapters);
+  field("gpus_s", &StartUpTimes::gpus);
+  field("counters_s", &StartUpTimes::counters);
+}
+
 void describe(auto& field, Of<RunEnd>) {
   field("ending", &RunEnd::ending, required);
   field("elapsed_s", &RunEnd::elapsed);
+  field("start_up", &RunEnd::start_up);
 }
 
 }  // namespace fabric_probe::stored

@@ -110,6 +110,8 @@ void describe(auto& field, Of<NodeInventory>) {
   field("memlock_limit_bytes", &NodeInventory::memlock_limit_bytes);
   field("buffers_shrunk", &NodeInventory::buffers_shrunk);
   field("warnings", &NodeInventory::warnings);
+  field("opening_adapters_s", &NodeInventory::opening_adapters);
+  field("opening_gpus_s", &NodeInventory::opening_gpus);
 }
 
 }  // namespace fabric_probe::stored

@@ -116,10 +116,10 @@ void refuse_json_value(const JsonValueError& error, std::string_view text, std::
                    json_excerpt(error.path, 120) + (error.path.empty() ? "" : ": ") + error.what());
 }
 
-std::string refuse_or_restate_json(std::string_view text, std::string_view file_name, std::size_t first_line) {
+void refuse_json_text(std::string_view text, std::string_view file_name, std::size_t first_line) {
   refuse_deep_nesting(text, file_name, first_line);
   try {
-    return Json::parse(text).dump();
+    [[maybe_unused]] const Json valid = Json::parse(text);
   } catch (const Json::exception& error) {
     std::string_view cause = error.what();
     const std::size_t dash = cause.find(" - ");
@@ -127,6 +127,7 @@ std::string refuse_or_restate_json(std::string_view text, std::string_view file_
     throw JsonSyntaxError(file_name, first_line + PathFinder(std::nullopt).lines_before(text),
                           "not valid JSON: " + json_excerpt(cause, 120));
   }
+  throw InputError(file_name, first_line, "holds a whole number of more than 64 bits, or a byte order mark");
 }
 
 std::string json_string(std::string_view text) {

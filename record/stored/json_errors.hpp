@@ -27,8 +27,7 @@ std::string json_excerpt(std::string_view text, std::size_t most_bytes);
 [[noreturn]] void refuse_json_value(const JsonValueError& error, std::string_view text, std::string_view file_name,
                                     std::size_t first_line);
 
-/// For text that simdjson refused: throws an InputError that says why. Where it is valid all the same, as an integer
-/// beyond 64 bits is, returns it in a form that simdjson takes.
-std::string refuse_or_restate_json(std::string_view text, std::string_view file_name, std::size_t first_line);
+/// For text that simdjson refused: throws an InputError that says where and why.
+[[noreturn]] void refuse_json_text(std::string_view text, std::string_view file_name, std::size_t first_line);
 
 }  // namespace fabric_probe::stored

@@ -139,12 +139,9 @@ JsonReader::~JsonReader() = default;
 
 void JsonReader::read(std::string_view text, std::string_view file_name, std::size_t first_line,
                       const std::function<void(const JsonValue&)>& use) {
-  const JsonNode* root = parser_->parse(text);
+  const JsonNode* const root = parser_->parse(text);
   if (root == nullptr) {
-    root = parser_->parse(refuse_or_restate_json(text, file_name, first_line));
-  }
-  if (root == nullptr) {
-    throw JsonSyntaxError(file_name, first_line, "not valid JSON");
+    refuse_json_text(text, file_name, first_line);
   }
   try {
     use(JsonValue(*root));

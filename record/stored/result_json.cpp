@@ -29,6 +29,7 @@ class ResultWriter {
     member("elapsed_s", result.elapsed);
     json_.break_lines_to(4);
     member("started", result.started);
+    member("start_up_s", result.start_up);
     member("node_count", result.node_count);
     member("rail_count", result.rail_count);
     member("loaded_share", result.loaded_share);
@@ -99,6 +100,16 @@ class ResultWriter {
     member("p50", figure(&Latency::p50));
     member("p99", tail_latency_ ? figure(&Latency::p99) : std::nullopt);
     member("max", tail_latency_ ? figure(&Latency::max) : std::nullopt);
+    json_.close_object();
+  }
+
+  void put(const StartUpTimes& times) {
+    json_.open_object();
+    member("mpi", times.mpi);
+    member("discovery", times.discovery);
+    member("adapters", times.adapters);
+    member("gpus", times.gpus);
+    member("counters", times.counters);
     json_.close_object();
   }
 

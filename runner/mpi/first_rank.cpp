@@ -39,6 +39,7 @@ class FirstRank {
 
   ExitCode run(const Launch& launch) {
     show_status("starting");
+    const Stopwatch since_launch;
     const StopFlag never_stopped = false;
     std::optional<Watchdog> reminder(std::in_place, slow_start_up, never_stopped, slow_start_up / 10, [] {
       print_warning(fmt::format("MPI has not started after {:g} s. {}", slow_start_up.count(), start_up_advice));
@@ -57,6 +58,7 @@ class FirstRank {
     const Seat seat = job_.simulation ? Seat{} : take_seat(world);
     MpiCluster cluster(world, make_roster(joined, seat), own_node(), stop_);
     last_record_.note_end_of_start_up();
+    mpi_start_up_ = since_launch.elapsed();
     started_up_ = true;
     reminder.reset();
     watchdog_->set_limit(job_.header.settings.deadline + first_rank_deadline_grace);
@@ -95,6 +97,9 @@ class FirstRank {
         return dry_run(job_, cluster);
       }
       RunRecord record = probe(cluster);
+      if (record.end && record.end->start_up) {
+        record.end->start_up->mpi = mpi_start_up_;
+      }
       if (stop_) {
         name_dead_ranks(record, cluster);
       }
@@ -179,6 +184,7 @@ class FirstRank {
   const ProbeJob& job_;
   StopFlag& stop_;
   LastRecord last_record_;
+  Seconds mpi_start_up_{0};
   std::atomic<bool> started_up_ = false;
   std::optional<Watchdog> watchdog_;
 };

@@ -21,6 +21,8 @@ void LastRecord::catch_up(const RunRecord& record) {
   const std::lock_guard lock(mutex_);
   copy_new_items(record.nodes, record_.nodes);
   copy_new_items(record.links, record_.links);
+  copy_new_items(record.switch_links, record_.switch_links);
+  copy_new_items(record.routes, record_.routes);
   copy_new_items(record.snapshots, record_.snapshots);
   copy_new_items(record.switch_sweeps, record_.switch_sweeps);
   copy_new_items(record.flows, record_.flows);

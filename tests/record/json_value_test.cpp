@@ -28,14 +28,15 @@ TEST(JsonValues, EveryMemberIsFoundAndTheLastOfARepeatedKeyCounts) {
   }
 }
 
-TEST(JsonValues, NumbersAreExactAtAnySize) {
-  read_json("[18446744073709551615, -7, 7.0, 0.1, 100000000000000000000000]", "j", 1, [](const JsonValue& json) {
+TEST(JsonValues, NumbersAreExactUpTo64Bits) {
+  read_json("[18446744073709551615, -7, 7.0, 0.1, 1e23]", "j", 1, [](const JsonValue& json) {
     EXPECT_EQ(json.item(0).count(), UINT64_MAX);
     EXPECT_EQ(json.item(1).integer(-10, 10), -7);
     EXPECT_EQ(json.item(2).count(), 7U);
     EXPECT_EQ(json.item(3).number(0, 1), 0.1);
     EXPECT_EQ(json.item(4).number(0, 1e30), 1e23);
   });
+  EXPECT_THAT(json_refusal("18446744073709551616", [](const JsonValue&) {}), testing::HasSubstr("more than 64 bits"));
 }
 
 TEST(JsonValues, WrongValueIsShownWithItsPlace) {
