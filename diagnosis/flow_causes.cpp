@@ -71,7 +71,8 @@ class FlowJudge {
             .confirm_sigmas = inquiry_.limits.confirm_sigmas,
             .is_urgent = inquiry_.record.header.settings.profile != Profile::nightly,
             .must_seek_leaf_mates =
-                inquiry_.names_hide_leaves && inquiry_.record.port_of(0).link_layer == LinkLayer::infiniband};
+                inquiry_.names_hide_leaves && inquiry_.record.port_of(0).link_layer == LinkLayer::infiniband,
+            .can_repeat_routes = inquiry_.can_repeat_routes};
   }
 
   FlowEndpoint endpoint_of(EndIndex end) const {

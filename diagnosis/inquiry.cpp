@@ -62,6 +62,7 @@ Inquiry::Inquiry(const RunRecord& run)
       surveyed_for(survey_duration(run)),
       wiring(run),
       graph(graph_of(run)),
+      can_repeat_routes(reason_to_distrust(run).empty()),
       node_lost(run.nodes.size()),
       set_aside(graph.end_count()),
       uncleared(run.links.size()),
@@ -184,7 +185,7 @@ std::optional<Sample> Inquiry::sample_of(FlowIndex index) const {
   }
   return Sample{.flow = index,
                 .route = {{*from, *to}},
-                .flow_label = plan.flow_label,
+                .flow_label = can_repeat_routes ? plan.flow_label : 0,
                 .contention = contention_of(flow(index)),
                 .one_route = plan.one_route,
                 .isolated = is_retest(flow(index)),

@@ -46,6 +46,7 @@ struct Inquiry {
   std::vector<LinkIndex> probed;
   /// There is no map, and latency shows that neighbours by name are seldom on one leaf.
   bool names_hide_leaves = false;
+  bool can_repeat_routes;  // by a flow's label, or on InfiniBand by its ends
   std::vector<bool> node_lost;
   IndexLists flows_of;  // by link, in time order
 

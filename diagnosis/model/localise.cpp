@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "diagnosis/model/population.hpp"
@@ -26,6 +27,8 @@ constexpr std::size_t most_retests_of_other_parts = 8;
 /// A link that is bad half the time passes this many in a row once in 64.
 constexpr std::size_t good_retests_of_an_unsteady_link = 6;
 constexpr std::size_t most_repeats_of_a_flow = 4;
+/// Two queue pairs on new routes miss one bad uplink of four this many times in a row once in ten.
+constexpr std::size_t good_retests_on_new_routes = 4;
 constexpr std::size_t most_quiet_flows_repeated = 12;
 /// A collision can hide a bad route, and only a nightly run has the time to look under many.
 constexpr std::size_t most_collisions_repeated = 128;
@@ -73,6 +76,7 @@ class Localiser {
     clear_ends(planner);
     repeat_unexplained_flows(planner);
     found_.retests = planner.take();
+    suspect_routes_of_recurring_loss();
     if (graph_.link_count() > 0) {
       found_.least_link_harm =
           median({least_harm_.begin(), least_harm_.begin() + static_cast<std::ptrdiff_t>(graph_.link_count())});
@@ -136,17 +140,23 @@ class Localiser {
     return std::min(nats, cause.timing == Timing::at_times ? cause.gain_nats() : nats);
   }
 
+  /// Collisions slow so many flows that slowness cannot be followed up on routes that do not repeat.
+  std::size_t good_retests_to_clear_a_route() const {
+    const bool may_be_collision = symptom_.noise == Noise::normal && symptom_.accidents == Accidents::measured;
+    return situation_.can_repeat_routes || may_be_collision ? 1 : good_retests_on_new_routes;
+  }
+
   /// Harm that no retest shows again was an accident, unless it was too common on this part for that. Slowness that
   /// needs load is a collision however common.
   bool is_dismissed(const Cause& cause) const {
     const bool may_be_load =
         symptom_.noise == Noise::normal && symptom_.accidents == Accidents::measured && !is_one_end(cause.part.kind);
     const bool comes_and_goes = cause.timing == Timing::at_times && cause.gain_nats() >= suspect_nats_ && !may_be_load;
-    return cause.bad_retests == 0 &&
-           cause.good_retests >= (is_one_end(cause.part.kind) && cause.timing == Timing::at_times
-                                      ? good_retests_of_an_unsteady_link
-                                      : 2) &&
-           !comes_and_goes && symptom_.accidents != Accidents::never;
+    const std::size_t needed = is_one_end(cause.part.kind) && cause.timing == Timing::at_times
+                                   ? good_retests_of_an_unsteady_link
+                                   : 2 * (is_stretch(cause.part.kind) ? good_retests_to_clear_a_route() : 1);
+    return cause.bad_retests == 0 && cause.good_retests >= needed && !comes_and_goes &&
+           symptom_.accidents != Accidents::never;
   }
 
   void judge(Cause& cause, const Separator& separator, RetestPlanner& planner) {
@@ -324,20 +334,61 @@ class Localiser {
     }
   }
 
-  void repeat_until_good(SampleIndex index, RetestPlanner& planner) {
-    const Sample& seen = evidence_.sample(index);
-    std::size_t repeats = 0;
-    for (const SampleIndex other : evidence_.samples_at(seen.route.ends[0])) {
-      const Sample& retest = evidence_.sample(other);
-      if (retest.isolated && retest.route == seen.route && retest.flow_label == seen.flow_label) {
-        if (!evidence_.is_gross(retest)) {
-          found_.passed.insert(found_.passed.end(), {index, other});
-          return;
-        }
-        ++repeats;
+  /// In a small run one bad cable makes bursts of errors look commonplace, so that no part stands out. Plain loss that
+  /// keeps coming back in isolation is still no accident, and is laid to the widest stretch that it crossed.
+  void suspect_routes_of_recurring_loss() {
+    constexpr std::size_t fewest_bad_retests = 3;
+    std::set<SampleIndex> loose;
+    for (const SampleIndex index : symptom_.noise == Noise::counts ? std::span(retests_) : std::span<SampleIndex>()) {
+      const Sample& seen = evidence_.sample(index);
+      if (evidence_.is_gross(seen) && seen.harm * seen.weight >= 2 * symptom_.least_events) {
+        loose.insert(index);
       }
     }
-    if (repeats < most_repeats_of_a_flow) {
+    for (const Cause& cause : found_.causes) {
+      if (!loose.empty() && (cause.is_reported() || cause.certainty == Certainty::minor)) {
+        std::ranges::for_each(cause.explained, [&](SampleIndex index) { loose.erase(index); });
+      }
+    }
+    std::map<Part, Cause> by_stretch;
+    for (const SampleIndex index : loose) {
+      if (const auto stretches = graph_.stretches_of(evidence_.sample(index).route); !stretches.empty()) {
+        Cause& cause = by_stretch[std::ranges::max(stretches)];
+        cause.level.add(evidence_.sample(index).level());
+        cause.support.push_back(index);
+      }
+    }
+    for (auto& [stretch, cause] : by_stretch) {
+      if (cause.support.size() >= fewest_bad_retests) {
+        cause.part = stretch;
+        cause.timing = Timing::at_times;
+        cause.explained = cause.support;
+        cause.certainty = Certainty::suspected;
+        weigh_retests(cause);
+        cause.good_samples = cause.good_retests;
+        found_.causes.push_back(std::move(cause));
+      }
+    }
+  }
+
+  void repeat_until_good(SampleIndex index, RetestPlanner& planner) {
+    const Sample& seen = evidence_.sample(index);
+    std::size_t bad = 0;
+    std::size_t good_in_a_row = 0;
+    for (const SampleIndex other : evidence_.samples_at(seen.route.ends[0])) {
+      const Sample& retest = evidence_.sample(other);
+      if (!retest.isolated || retest.route != seen.route || retest.flow_label != seen.flow_label) {
+        continue;
+      }
+      if (evidence_.is_gross(retest)) {
+        ++bad;
+        good_in_a_row = 0;
+      } else if (++good_in_a_row == good_retests_to_clear_a_route()) {
+        found_.passed.insert(found_.passed.end(), {index, other});
+        return;
+      }
+    }
+    if (bad < most_repeats_of_a_flow) {
       planner.set_length(length_to_show(seen.harm, symptom_.links.one));
       planner.repeat(index);
     }

@@ -22,6 +22,7 @@ struct Situation {
   bool is_urgent = true;  // a job is waiting
   /// With no map, neighbours by name are not on one leaf, and all traffic to a port may take one route.
   bool must_seek_leaf_mates = false;
+  bool can_repeat_routes = true;  // not where the switches hash on the queue pair, or route each packet
 
   bool is_live() const { return !rails.empty(); }
 };

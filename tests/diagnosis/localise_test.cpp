@@ -50,7 +50,7 @@ class OneRail {
       places.push_back({names_[link], link, 0, map_ == Map::given ? names_[link / per_leaf_] : std::string_view()});
     }
     PartGraph graph(places);
-    return localise(graph, symptom_, {rails_, rails_[0], [](LinkIndex /*link*/) { return true; }, 6});
+    return localise(graph, symptom_, {rails_, rails_[0], [](LinkIndex /*link*/) { return true; }, {}, 6});
   }
 
   /// Runs the retests until none is wanted, and returns the causes that would be reported.

@@ -95,7 +95,7 @@ TEST_F(FabricMapOption, MapOfWholeHostsRaisesNoAlarmAndBlamesNoHostForOneRailsLe
 TEST_F(FabricMapOption, ASlurmBlockIsNotCalledASwitch) {
   scratch.write("hosts.conf", "BlockName=r0 Nodes=n[0-7]\nBlockName=r1 Nodes=n[8-15]\nBlockName=r2 Nodes=n[16-23]\n");
   EXPECT_EQ(probe_with_map_of_hosts(R"({"kind": "switch", "switch": "leaf2-1", "value": 0.7})").code, 2);
-  EXPECT_THAT(program({"report"}).out, AllOf(HasSubstr("block r1 is"), HasSubstr("not a switch"),
+  EXPECT_THAT(program({"report"}).out, AllOf(HasSubstr("block r1 (rail 2) is"), HasSubstr("not a switch"),
                                              Not(HasSubstr("switch block")), Not(HasSubstr("switch r1"))));
 
   scratch.write("sys/class/empty", "");

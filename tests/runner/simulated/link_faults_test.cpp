@@ -124,7 +124,7 @@ TEST(SimulatedLink, GoesDownAndUpDuringTheRunOrDidBetweenRuns) {
 
 TEST(SimulatedLink, SlowOnlyAtTimesBlamesNobodyElseAndIsUsuallySuspect) {
   int suspected = 0;
-  for (int seed = 1; seed <= 10; ++seed) {
+  for (int seed = 1; seed <= 30; ++seed) {
     const RunResult result = judge_scenario(
         small_cluster(on_bad_link("intermittent", R"("value": 0.5)"), R"("seed": )" + std::to_string(seed)));
     for (const LinkResult& link : result.links) {
@@ -132,7 +132,7 @@ TEST(SimulatedLink, SlowOnlyAtTimesBlamesNobodyElseAndIsUsuallySuspect) {
     }
     suspected += link_named(result, bad_link).status == LinkStatus::suspect ? 1 : 0;
   }
-  EXPECT_GT(suspected, 5);
+  EXPECT_GT(suspected, 15);
 }
 
 TEST(SimulatedLink, IsFoundWithoutAMapCountersOrGpusAndOnRoce) {
