@@ -24,7 +24,7 @@ namespace fabric_probe {
 namespace {
 
 void take_in_audits(Inquiry& inquiry) {
-  Audit audit = audit_hosts(inquiry.record, inquiry.baseline);
+  Audit audit = audit_hosts(inquiry.record, inquiry.baseline, inquiry.layout);
   const auto was_asked_for = [&](LinkIndex link) {
     return inquiry.layout.eligibility[link] != ProbeEligibility::not_asked;
   };

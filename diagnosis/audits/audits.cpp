@@ -6,6 +6,10 @@
 namespace fabric_probe {
 
 Audit audit_hosts(const RunRecord& record, const Baseline* baseline) {
+  return audit_hosts(record, baseline, Layout(record));
+}
+
+Audit audit_hosts(const RunRecord& record, const Baseline* baseline, const Layout& layout) {
   Audit audit;
   if (record.header.source == Source::imported) {  // it has no inventory
     return audit;
@@ -18,7 +22,7 @@ Audit audit_hosts(const RunRecord& record, const Baseline* baseline) {
   audit_cabling(view, audit);
   audit_pcie_hops(view, audit);
   audit_gpudirect(view, audit);
-  audit_gpu_coverage(view, audit);
+  audit_gpu_coverage(view, layout, audit);
   audit_gpu_affinity(view, lacks_device, audit);
   audit_nccl_settings(view, audit);
   audit_partition_index(view, audit);

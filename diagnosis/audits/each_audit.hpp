@@ -4,6 +4,7 @@
 
 #include "diagnosis/audits/audit_view.hpp"
 #include "diagnosis/audits/audits.hpp"
+#include "diagnosis/layout.hpp"
 
 namespace fabric_probe {
 
@@ -15,7 +16,7 @@ void audit_flaps(const AuditView& view, Audit& audit);
 void audit_cabling(const AuditView& view, Audit& audit);
 void audit_pcie_hops(const AuditView& view, Audit& audit);
 void audit_gpudirect(const AuditView& view, Audit& audit);
-void audit_gpu_coverage(const AuditView& view, Audit& audit);
+void audit_gpu_coverage(const AuditView& view, const Layout& layout, Audit& audit);
 /// A node that lacks a device is left out: its far GPU is that same finding.
 void audit_gpu_affinity(const AuditView& view, const std::vector<bool>& lacks_device, Audit& audit);
 void audit_nccl_settings(const AuditView& view, Audit& audit);

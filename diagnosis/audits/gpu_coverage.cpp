@@ -95,8 +95,7 @@ void report_unfilled_cables(const AuditView& view, const Layout& layout, Audit& 
 
 }  // namespace
 
-void audit_gpu_coverage(const AuditView& view, Audit& audit) {
-  const Layout layout(view.record);
+void audit_gpu_coverage(const AuditView& view, const Layout& layout, Audit& audit) {
   report_gpus_without_flows(view, layout, audit);
   report_unfilled_cables(view, layout, audit);
 }

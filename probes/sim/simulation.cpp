@@ -15,10 +15,10 @@ namespace fabric_probe {
 namespace sim {
 namespace {
 
-// What the first rank costs, as `./dev bench control_plane` measures it; see docs/performance.md.
+// What the first rank costs, as measured in docs/performance.md.
 constexpr Seconds trip_time{0.005};
-constexpr Micros coordinator_time_per_call{10};
-constexpr Micros diagnosis_time_per_flow{3};
+constexpr Micros coordinator_time_per_call{20};
+constexpr Micros diagnosis_time_per_flow{4};
 
 void start_round(Fabric& fabric, Clock& clock, Traffic& traffic) {
   clock.first_flow = clock.first_flow.value_or(clock.now);

@@ -7,8 +7,10 @@
 #include <algorithm>
 #include <ctime>
 #include <filesystem>
+#include <functional>
 
 #include "diagnosis/diagnose.hpp"
+#include "record/journal.hpp"
 #include "runner/coordinator.hpp"
 #include "runner/mpi/mpi_cluster.hpp"
 #include "runner/mpi/ranks.hpp"
@@ -48,11 +50,15 @@ class MeteredCluster final : public Cluster {
     return replies;
   }
 
+  void note_diagnosis(std::size_t flows) override { flows_judged_ += flows; }
+
   const std::vector<StepCost>& steps() const { return steps_; }
+  std::size_t flows_judged() const { return flows_judged_; }
 
  private:
   Cluster& inner_;
   std::vector<StepCost> steps_;
+  std::size_t flows_judged_ = 0;
 };
 
 Micros median_wall_of(std::vector<StepCost> steps) {
@@ -70,7 +76,14 @@ Micros delay_of_an_empty_step(Cluster& cluster) {
   return median_wall_of(metered.steps());
 }
 
-void print_costs(const RunRecord& record, const std::vector<StepCost>& steps, Seconds total_cpu) {
+Seconds cpu_time_of(const std::function<void()>& work) {
+  const Seconds before = thread_cpu_time();
+  work();
+  return thread_cpu_time() - before;
+}
+
+void print_costs(const RunRecord& record, const MeteredCluster& cluster, Seconds total_cpu) {
+  const std::vector<StepCost>& steps = cluster.steps();
   StepCost sum;
   for (const StepCost& step : steps) {
     sum = {sum.calls + step.calls, sum.wall + step.wall, sum.cpu + step.cpu};
@@ -86,6 +99,13 @@ void print_costs(const RunRecord& record, const std::vector<StepCost>& steps, Se
              sum.cpu.count() * 1e3 / static_cast<double>(steps.size()));
   fmt::print("  in messages, per node and step      {:8.1f} us\n",
              Micros(sum.cpu).count() / static_cast<double>(sum.calls));
+
+  const Micros per_flow = cpu_time_of([&] { open_questions(record); }) / record.flows.size();
+  const Seconds journal = cpu_time_of([&] { JournalWriter("/dev/null").catch_up(record); });
+  fmt::print("writing the journal besides, per node {:8.2f} ms\n", journal.count() * 1e3 / nodes);
+  fmt::print("judging, per flow                     {:8.1f} us\n", per_flow.count());
+  fmt::print("all else, per node and step           {:8.1f} us\n",
+             (Micros(total_cpu + journal - per_flow * cluster.flows_judged()) / sum.calls).count());
 }
 
 ExitCode coordinate_benchmark(const Launch& launch) {
@@ -101,7 +121,7 @@ ExitCode coordinate_benchmark(const Launch& launch) {
   const Seconds cpu_before = thread_cpu_time();
   const RunRecord record =
       run_probe(metered, header, simulation->fabric_map(), [](const RunRecord&, const Progress&) {});
-  print_costs(record, metered.steps(), thread_cpu_time() - cpu_before);
+  print_costs(record, metered, thread_cpu_time() - cpu_before);
   fmt::print("waking one idle node, median          {:8.1f} ms\n", delay_of_an_empty_step(cluster).count() / 1e3);
 
   const Farewell farewell{record.lost_nodes.empty() ? ExitCode::healthy : ExitCode::incomplete, true};
