@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -39,9 +41,18 @@ TEST(SimulatedPrejob, EachLinkMeetsThreePartnersEachWayEvenAtAnOddCount) {
   EXPECT_GE(std::ranges::min(received), 3);
 }
 
-TEST(SimulatedPrejob, ProbingTimeDoesNotGrowWithTheCluster) {
-  const Seconds small = judge_scenario(R"({"nodes": 64, "rails": 1})").elapsed.value();
-  EXPECT_NEAR(judge_scenario(R"({"nodes": 640, "rails": 1})").elapsed.value() / small, 1, 0.1);
+TEST(SimulatedPrejob, RoundsDoNotGrowWithTheCluster) {
+  const auto survey_rounds = [](int nodes) {
+    std::set<std::uint32_t> rounds;
+    for (const FlowSample& flow : simulate_run(fmt::format(R"({{"nodes": {}, "rails": 1}})", nodes)).record.flows) {
+      if (flow.plan.purpose == FlowPurpose::survey) {
+        rounds.insert(flow.round);
+      }
+    }
+    return rounds.size();
+  };
+  EXPECT_GT(survey_rounds(64), 0U);
+  EXPECT_EQ(survey_rounds(640), survey_rounds(64));
 }
 
 TEST(SimulatedPrejob, OneNamedLinkIsJudgedAgainstGoodPartners) {

@@ -50,7 +50,7 @@ TEST(Screening, ANoisyFabricIsSurveyedAgainWithFullFlowsAndLosesNoSensitivity) {
 
 TEST(Screening, OnlyHarmNearTheThresholdGetsLongRetests) {
   const JudgedRun gross = simulate_run(small_cluster(on_bad_link("slow", R"("value": 0.5, "direction": "tx")")));
-  const JudgedRun slight = simulate_run(small_cluster(on_bad_link("slow", R"("value": 0.965, "direction": "tx")")));
+  const JudgedRun slight = simulate_run(small_cluster(on_bad_link("slow", R"("value": 0.968, "direction": "tx")")));
 
   EXPECT_TRUE(only_finding_is(gross.result, link_answer(FindingCode::slow, Direction::tx)));
   EXPECT_TRUE(only_finding_is(slight.result, link_answer(FindingCode::slow, Direction::tx)));
