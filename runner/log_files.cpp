@@ -14,6 +14,7 @@
 #include <new>
 #include <set>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "runner/console.hpp"
@@ -109,7 +110,8 @@ class LogSource {
     auto& source = *static_cast<LogSource*>(self);
     *block = source.block_.data();
     const int size = source.file_ ? gzread(source.file_.get(), source.block_.data(), log_block_bytes) : 0;
-    if (size <= 0 && source.file_) {
+    // At the short read itself: zlib 1.3.2 forgets by the next one that the file was cut.
+    if (std::cmp_less(size, log_block_bytes) && source.file_) {
       source.note_end(errno);
     }
     return std::max(size, 0);
