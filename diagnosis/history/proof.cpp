@@ -12,9 +12,9 @@ namespace fabric_probe {
 namespace {
 
 // Half of what makes a link slow: a rate that moved by less has not moved.
-constexpr double least_rate_change = Thresholds{}.slow_share / 2;
+const double least_rate_change = Thresholds{}.slow_share / 2;
 // Twice the errors that confirm loss.
-constexpr double plain_loss_events = 2 * Thresholds{}.loss_events;
+const double plain_loss_events = 2 * Thresholds{}.loss_events;
 
 constexpr auto reading_names = std::to_array<std::pair<Readings, std::string_view>>({
     {reading::retries, "retry counters"},
