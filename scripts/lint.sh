@@ -7,7 +7,7 @@ project_files() {
     -type f \( "$@" \) -print0
 }
 
-lint_format() { project_files -name '*.[ch]pp' | xargs -0 clang-format-19 --dry-run --Werror; }
+lint_format() { project_files -name '*.[ch]pp' -o -name '*.[ch]' | xargs -0 clang-format-19 --dry-run --Werror; }
 
 lint_includes() {
   /usr/bin/python3 -B "$root/scripts/check_includes_test.py" --quiet
@@ -24,7 +24,7 @@ lint_shell() {
 
 lint_tidy() {
   configure_release ON
-  project_files -name '*.cpp' | xargs -0 /usr/bin/python3 -B "$root/scripts/tidy.py" "$root/build"
+  project_files -name '*.cpp' -o -name '*.c' | xargs -0 /usr/bin/python3 -B "$root/scripts/tidy.py" "$root/build"
 }
 
 dev_lint() {

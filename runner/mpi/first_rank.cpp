@@ -129,8 +129,10 @@ class FirstRank {
 
   /// Open MPI 5 leaves a quarter of a second between its two signals, which is too short to wait for the roll call.
   std::vector<NodeIndex> save_result_and_call_roll(const RunRecord& record, MpiCluster& cluster) const {
-    const auto saving = std::async(std::launch::async, [&] { job_.keeper->save_result(diagnose(record)); });
-    return cluster.call_roll(roll_call_after_signal);
+    auto saving = std::async(std::launch::async, [&] { job_.keeper->save_result(diagnose(record)); });
+    std::vector<NodeIndex> silent = cluster.call_roll(roll_call_after_signal);
+    saving.wait();
+    return silent;
   }
 
   /// When a rank dies, the launcher signals the others without saying which it was.

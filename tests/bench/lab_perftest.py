@@ -117,7 +117,7 @@ def faulty(lab: Lab, folder: Path, runs: int) -> Iterator[Figure]:
     for name, fault, limit_s in (
         ("lossy link", ("loss", "n1:rxe0:1", "tx", 0.01), 20),
         ("slow link", ("slow", "n1:rxe0:1", "tx", 0.85), 20),
-        ("black-holed port", ("blackhole", "n1:rxe0:1"), 30),
+        ("black-holed port", ("blackhole", "n1:rxe0:1"), 15),
     ):
         lab.fault(*fault)
         elapsed = [probe_for("fault", lab, folder).report.data["elapsed_s"] for _ in range(runs)]
