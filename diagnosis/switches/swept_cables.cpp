@@ -52,7 +52,9 @@ class PortJoiner {
   }
 
   std::vector<SweptCable> cables() {
-    for (Port& port : ports_) {
+    // By index, since the far ends that this adds would invalidate an iterator.
+    for (std::size_t index = 0, known = ports_.size(); index < known; ++index) {
+      Port& port = ports_[index];
       const SweptPort* seen = port.end.after;
       if (port.cable == nullptr && seen != nullptr && seen->state != PortState::down) {
         connect(port, unnamed_port());

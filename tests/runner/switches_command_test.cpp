@@ -90,6 +90,19 @@ TEST_F(SwitchesCommand, SamplesInOneTableAreItsTwoReadings) {
               ElementsAre("fault flapping 0x00000000000000a1:p34 both"));
 }
 
+TEST_F(SwitchesCommand, PortsWithUnknownFarEndsAreJudgedHoweverManyThereAre) {
+  for (int ports = 1; ports <= 40; ++ports) {
+    std::string table = "timestamp,Node_GUID,Port_Number,Link_Down_IB\n";
+    for (int port = 1; port <= ports; ++port) {
+      table += fmt::format("1767225600000000,0x00000000000000a1,{0},1\n1767225900000000,0x00000000000000a1,{0},{1}\n",
+                           port, port == ports ? 4 : 1);
+    }
+    scratch.write("samples.csv", table);
+    EXPECT_THAT(findings_of({"switches", "samples.csv"}),
+                ElementsAre(fmt::format("fault flapping 0x00000000000000a1:p{} both", ports)));
+  }
+}
+
 TEST_F(SwitchesCommand, OneReadingOfCountsAccusesNothingAndACountBelowItsThresholdIsNotZero) {
   EXPECT_THAT(findings_of({"switches", sample("ibqueryerrors.txt")}),
               ElementsAre("note lossy leaf1:p34--spine1:p2 tx"));
