@@ -29,6 +29,9 @@ elseif(FABRIC_PROBE_SANITIZE)
   message(FATAL_ERROR "FABRIC_PROBE_SANITIZE must be address or thread, not '${FABRIC_PROBE_SANITIZE}'")
 endif()
 
+# Compared values and the stack's depth depend on addresses, so with them one seed would give other inputs in each run.
+set(fp_fuzz_coverage -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp,stack-depth)
+
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
 
 function(fp_add_folder target)
@@ -41,6 +44,6 @@ function(fp_add_folder target)
   add_library(${target} STATIC ${sources})
   target_link_libraries(${target} PUBLIC fp_options fmt::fmt)
   if(FABRIC_PROBE_FUZZ)
-    target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
+    target_compile_options(${target} PRIVATE ${fp_fuzz_coverage})
   endif()
 endfunction()
