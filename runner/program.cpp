@@ -9,6 +9,7 @@
 #include <iostream>
 
 #include "runner/console.hpp"
+#include "runner/mpi/mpi_library.hpp"
 #include "runner/mpi/ranks.hpp"
 #include "runner/options/values.hpp"
 #include "runner/version.hpp"
@@ -86,7 +87,11 @@ ExitCode dispatch_command(Arguments arguments) {
     const bool speaks = launch.is_first() || (command->about_this_node && !CommandLine::asks_for_help(rest));
     return speaks ? command->run(rest) : ExitCode::healthy;
   }
-  if (wants_help || std::ranges::count(arguments, "--version") > 0) {
+  const bool wants_version = std::ranges::count(arguments, "--version") > 0;
+  if (!wants_help && (wants_version ? launch.launcher != Launcher::none : launch.may_have_peers())) {
+    restart_if_mpi_needs_its_own_libraries(launch.launcher, arguments);
+  }
+  if (wants_help || wants_version) {
     std::cout << (!launch.is_first() ? "" : wants_help ? program_help() : version_text());
     return ExitCode::healthy;
   }

@@ -3,9 +3,9 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <cstdlib>
-#include <span>
 #include <sstream>
 
 #include "runner/mpi/module/mpi_module.h"
@@ -45,10 +45,13 @@ std::vector<AbiTraits> abis_for(Launcher launcher) {
   }
 }
 
-std::filesystem::path module_file(const AbiTraits& traits) {
+std::filesystem::path program_file() {
   std::error_code unreadable;
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", unreadable);
-  return program.parent_path().parent_path() / "lib/fabric-probe" / traits.module;
+  return std::filesystem::read_symlink("/proc/self/exe", unreadable);
+}
+
+std::filesystem::path module_file(const AbiTraits& traits) {
+  return program_file().parent_path().parent_path() / "lib/fabric-probe" / traits.module;
 }
 
 bool is_present(const std::filesystem::path& file) {
@@ -56,8 +59,8 @@ bool is_present(const std::filesystem::path& file) {
   return exists(file, unreachable);
 }
 
-[[noreturn]] void refuse_mpi(std::string_view cause) {
-  throw MpiUnavailable(fmt::format("no MPI on {}: {}", reported_host_name(process_environment()), cause));
+[[noreturn]] void refuse_mpi(std::string_view cause, const std::filesystem::path& folder = {}) {
+  throw MpiUnavailable(fmt::format("no MPI on {}: {}", reported_host_name(process_environment()), cause), folder);
 }
 
 /// Global, since the module and MPI's own plugins take their symbols from it.
@@ -68,7 +71,7 @@ void* open_globally(const std::filesystem::path& file) {
 void* open_or_refuse(const std::filesystem::path& file, std::string_view origin) {
   void* const handle = open_globally(file);
   if (handle == nullptr) {
-    refuse_mpi(fmt::format("{} cannot be loaded: {}", origin, dlerror()));
+    refuse_mpi(fmt::format("{} cannot be loaded: {}", origin, dlerror()), file.parent_path());
   }
   return handle;
 }
@@ -160,6 +163,27 @@ MpiLibrary load_mpi_library(Launcher launcher) {
     return load_module_for(open_or_refuse(file, origin), origin, abis);
   }
   return search_for_library(abis, mpi_prefix(environment));
+}
+
+void restart_if_mpi_needs_its_own_libraries(Launcher launcher, std::span<const std::string> arguments) {
+  try {
+    load_mpi_library(launcher);
+  } catch (const MpiUnavailable& error) {
+    const std::string folder = error.folder();
+    const std::string path = process_environment()["LD_LIBRARY_PATH"];
+    // The loader splits its path at these characters. Whoever needs MPI reports the error.
+    if (folder.empty() || folder.find_first_of(":;") != std::string::npos || (path + ':').starts_with(folder + ':')) {
+      return;
+    }
+    setenv("LD_LIBRARY_PATH", (path.empty() ? folder : folder + ':' + path).c_str(), 1);
+    const std::filesystem::path program = program_file();
+    std::vector<const char*> words{program.c_str()};
+    for (const std::string& argument : arguments) {
+      words.push_back(argument.c_str());
+    }
+    words.push_back(nullptr);
+    execv(program.c_str(), const_cast<char* const*>(words.data()));
+  }
 }
 
 std::vector<std::string> installed_mpi_modules() {

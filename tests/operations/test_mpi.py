@@ -51,6 +51,19 @@ class UnderEachMpi(ScratchCase):
     def test_a_sites_own_module_names_the_link(self):
         self.assert_names_the_link(self.probe(MPICH, FABRIC_PROBE_MPI_MODULE=self.site_module("mpicc.mpich")))
 
+    def test_a_library_that_needs_others_from_its_own_folder_names_the_link(self):
+        folder = self.folder / "site-mpi"
+        source = write(folder / "empty.c", "int unused;\n")
+        link = ["mpicc.mpich", "-shared", "-fPIC", "-Wl,--no-as-needed", source, "-o"]
+        succeed(*link, folder / "libbundled.so")
+        succeed(*link, folder / "libmpi.so.12", f"-L{folder}", "-lbundled")
+        library = str(folder / "libmpi.so.12")
+        self.assert_names_the_link(self.probe(MPICH, FABRIC_PROBE_MPI_LIBRARY=library))
+
+        shutil.rmtree(self.folder / "run")
+        (folder / "libbundled.so").unlink()
+        self.assert_refused(self.probe(MPICH, FABRIC_PROBE_MPI_LIBRARY=library), r"cannot be loaded: libbundled\.so")
+
     def test_ranks_that_each_start_alone_give_no_verdict(self):
         outcome = self.probe(OPEN_MPI, FABRIC_PROBE_MPI_MODULE=self.site_module("mpicc.mpich"))
         self.assert_refused(outcome, r"4 tasks were started, but MPICH .* sees each alone")

@@ -186,8 +186,7 @@ class OpenMpi5(UnderLauncher, unittest.TestCase):
         folder = from_conda_forge("openmpi5", "openmpi=5")
         cls.launcher = [folder / "bin/mpirun", "--timeout", 200, "--host", HOSTS, "--bind-to", "none"]
         cls.launcher += ["--prtemca", "plm_ssh_agent", "dbclient -i /run/lab/key"]
-        cls.launcher += ["--prtemca", "plm_ssh_no_tree_spawn", 1, "--prtemca", "oob_tcp_if_include", "mgmt"]
-        cls.launcher += ["--prtemca", "prte_if_include", "mgmt"]
+        cls.launcher += ["--prtemca", "plm_ssh_no_tree_spawn", 1, "--prtemca", "prte_if_include", "mgmt"]
         on_every_node("mv ~/.openmpi ~/openmpi-4")  # which names components that version 5 lacks
         cls.addClassCleanup(on_every_node, "mv ~/openmpi-4 ~/.openmpi")
 
