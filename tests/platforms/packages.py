@@ -38,10 +38,13 @@ def installed_closure(depends):
 
 
 def make_root(root, packages):
-    """A root folder with the libraries of these packages, and a dpkg database that knows only them."""
-    for folder in ("lib", "lib64"):
+    """A root folder with a shell, the libraries of these packages, and a dpkg database that knows only them."""
+    for folder in ("bin", "sbin", "lib", "lib64"):
         (root / "usr" / folder).mkdir(parents=True)
         (root / folder).symlink_to(f"usr/{folder}")
+    for essential in ("usr/bin/sh", "usr/sbin/ldconfig"):  # for the package's own scripts
+        shutil.copy(Path("/") / essential, root / essential)
+    (root / "etc").mkdir()
     for file in map(Path, succeed("dpkg-query", "--listfiles", *packages).splitlines()):
         if file.is_absolute() and ".so" in file.name and file.is_file() and "gconv" not in file.parts:
             copy = root / file.relative_to("/")
