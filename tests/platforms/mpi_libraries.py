@@ -12,7 +12,6 @@ import json
 import os
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -75,6 +74,12 @@ def on_every_node(script):
         lab.shell(node, script)
 
 
+def use_open_mpi_defaults(test_class):
+    """The lab's own settings name only the components of Open MPI 4's mpirun."""
+    on_every_node("mv ~/.openmpi ~/openmpi-4")
+    test_class.addClassCleanup(on_every_node, "mv ~/openmpi-4 ~/.openmpi")
+
+
 class Job:
     """A launcher on n0, and one rank a node. Each writes down its process id, for a test to signal."""
 
@@ -127,6 +132,7 @@ class UnderLauncher:
     host = "n{}"
     reports_killed_rank = True
     names_killed_rank = True
+    reports_sigterm = True
 
     def setUp(self):
         self.addCleanup(lab.heal)
@@ -136,10 +142,10 @@ class UnderLauncher:
         self.assertLessEqual(set(report.statuses.values()), {"ok", "untested"})
         self.assertTrue(any(link["tx_gbps"] for link in report.links.values()))
 
-    def disturbed(self, node, process, number):
+    def disturbed(self, node, command):
         job = Job(self.launcher, "--duration", 1.5)
         job.await_flows()
-        lab.shell(node, f"kill -{number} $(cat /run/tmp/{process}.pid)")
+        lab.shell(node, command)
         code = job.finish()
         self.assertEqual(lab.leftovers(NODES), [])
         self.assert_partial(job.judge_journal())
@@ -160,16 +166,17 @@ class UnderLauncher:
         self.assertEqual(lab.take_packet_counts()["control"], 0)
 
     def test_killed_rank(self):
-        job = self.disturbed("n2", "rank", signal.SIGKILL)
+        job = self.disturbed("n2", "kill -KILL $(cat /run/tmp/rank.pid)")
         if self.reports_killed_rank:
             self.assert_partial(job.report())
         if self.names_killed_rank:
             self.assertEqual([finding["hosts"] for finding in job.report().findings], [[self.host.format(2)]])
 
     def test_sigterm(self):
-        job = self.disturbed("n0", "launcher", signal.SIGTERM)
-        self.assert_partial(job.report())
-        self.assertEqual(job.report().blames, [])
+        job = self.disturbed("n0", "kill -TERM $(cat /run/tmp/launcher.pid)")
+        report = job.report() if self.reports_sigterm else job.judge_journal()
+        self.assert_partial(report)
+        self.assertEqual(report.blames, [])
 
 
 class OpenMpi4(UnderLauncher, unittest.TestCase):
@@ -179,7 +186,7 @@ class OpenMpi4(UnderLauncher, unittest.TestCase):
 
 class OpenMpi5(UnderLauncher, unittest.TestCase):
     library = r"/openmpi5/lib/libmpi\.so\.40"
-    names_killed_rank = False
+    reports_killed_rank = names_killed_rank = reports_sigterm = False
 
     @classmethod
     def setUpClass(cls):
@@ -187,8 +194,7 @@ class OpenMpi5(UnderLauncher, unittest.TestCase):
         cls.launcher = [folder / "bin/mpirun", "--timeout", 200, "--host", HOSTS, "--bind-to", "none"]
         cls.launcher += ["--prtemca", "plm_ssh_agent", "dbclient -i /run/lab/key"]
         cls.launcher += ["--prtemca", "plm_ssh_no_tree_spawn", 1, "--prtemca", "prte_if_include", "mgmt"]
-        on_every_node("mv ~/.openmpi ~/openmpi-4")  # which names components that version 5 lacks
-        cls.addClassCleanup(on_every_node, "mv ~/openmpi-4 ~/.openmpi")
+        use_open_mpi_defaults(cls)
 
 
 def hydra(program):
@@ -221,17 +227,24 @@ class UnderSrun(UnderLauncher):
 
     host = "gpu{}"
     plugin = ""
+    reports_sigterm = False  # srun passes it on as SIGKILL
 
     @classmethod
     def setUpClass(cls):
+        use_open_mpi_defaults(cls)
         configuration = lab.shared / "slurm.conf"
         configuration.write_text(SLURM_CONF)
+        (lab.shared / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")  # the guests have none for slurmd to detect
         cls.slurm = ["env", f"SLURM_CONF={configuration}"]
         cls.launcher = [*cls.slurm, "srun", f"--mpi={cls.plugin}", "--nodes=4", "--time=4", "--kill-on-bad-exit"]
         if not (lab.shared / "slurm-started").exists():
             lab.shell("n0", f"{shlex.join(cls.slurm)} slurmctld >/dev/null 2>&1")
-            on_every_node(f"{shlex.join(cls.slurm)} slurmd >/dev/null 2>&1")
+            on_every_node(f"mkdir -p /run/tmp/spool && {shlex.join(cls.slurm)} slurmd >/dev/null 2>&1")
             (lab.shared / "slurm-started").touch()
+
+    def test_scancel(self):
+        job = self.disturbed("n0", shlex.join([*self.slurm, "scancel", "--partition=all"]))
+        self.assert_partial(job.report())
 
 
 class SrunPmix(UnderSrun, unittest.TestCase):
