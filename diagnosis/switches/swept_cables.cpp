@@ -52,13 +52,15 @@ class PortJoiner {
   }
 
   std::vector<SweptCable> cables() {
-    // By index, since the far ends that this adds would invalidate an iterator.
-    for (std::size_t index = 0, known = ports_.size(); index < known; ++index) {
-      Port& port = ports_[index];
+    std::vector<Port*> without_far_end;  // listed first, since adding a port invalidates iterators
+    for (Port& port : ports_) {
       const SweptPort* seen = port.end.after;
       if (port.cable == nullptr && seen != nullptr && seen->state != PortState::down) {
-        connect(port, unnamed_port());
+        without_far_end.push_back(&port);
       }
+    }
+    for (Port* port : without_far_end) {
+      connect(*port, unnamed_port());
     }
     std::vector<SweptCable> cables;
     for (auto& [cable, ports] : cables_) {
