@@ -239,7 +239,7 @@ bool healthy_links(const Campaign& campaign) {
   }
   return print_target(sum_of(all, &Grade::other_faults) + share_of(all, &Grade::incomplete).part == 0 &&
                           sum_of(all, &Grade::other_suspects) * 100'000 <= sum_of(all, &Grade::links),
-                      "no fault, and at most one suspect in 100,000 link-runs");
+                      "no fault, no incomplete run, and at most one suspect in 100,000 link-runs");
 }
 
 struct LeastHarm {
