@@ -92,15 +92,19 @@ class RateMeter {
     }
   }
 
-  /// Their acknowledgements may have returned over a lossy hop, and their routes were not traced.
+  /// Their acknowledgements may have returned over a lossy hop or stretch, and their routes were not traced.
   void drop_slowed_by_lost_acknowledgements() {
     const Routers& routers = inquiry_.wiring.routers();
     std::erase_if(rates_.symptom.samples, [&](const Sample& sample) {
-      return std::ranges::any_of(lossy_hops_, [&](const SwitchHop& hop) {
-        const RouterIndex from = routers.leaf_of(graph_.link_of(sample.route.ends[1]));
-        const RouterIndex to = routers.leaf_of(graph_.link_of(sample.route.ends[0]));
-        return from != to && (from == hop.from || to == hop.to) && sample.harm >= rates_.symptom.links.one / 2;
-      });
+      const LinkIndex from = graph_.link_of(sample.route.ends[1]);
+      const LinkIndex to = graph_.link_of(sample.route.ends[0]);
+      const auto may_cross_hop = [&](const SwitchHop& hop) {
+        return routers.leaf_of(from) != routers.leaf_of(to) &&
+               (routers.leaf_of(from) == hop.from || routers.leaf_of(to) == hop.to);
+      };
+      const auto crosses = [&](const Part& stretch) { return graph_.crosses({{from, to}}, stretch, Direction::both); };
+      return sample.harm >= rates_.symptom.links.one / 2 &&
+             (std::ranges::any_of(lossy_hops_, may_cross_hop) || std::ranges::any_of(lossy_stretches_, crosses));
     });
   }
 
@@ -115,6 +119,9 @@ class RateMeter {
         lossy_hops_.push_back(inquiry_.wiring.hops()[found.cause.part.hop]);
       } else if (slows) {
         inquiry_.set_aside_ends(found.cause.ends);
+        if (is_stretch(found.cause.part.kind)) {
+          lossy_stretches_.push_back(found.cause.part);
+        }
       }
     }
     // A lossy hop also slows flows whose routes were never traced.
@@ -297,6 +304,7 @@ class RateMeter {
   std::vector<Gbps> ceilings_;  // by link; 0 where unknown
   std::vector<double> own_rates_;
   std::vector<SwitchHop> lossy_hops_;
+  std::vector<Part> lossy_stretches_;  // that no trace has narrowed to a hop
 };
 
 }  // namespace

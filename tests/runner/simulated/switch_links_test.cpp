@@ -137,6 +137,18 @@ TEST(TracedCables, TracesThatMisleadNeverGiveAWrongCableOrAHost) {
   }
 }
 
+TEST(TracedCables, AcknowledgementsLostOnASprayedUplinkBlameNoGpu) {
+  const RunResult result = judge_scenario(
+      R"({"nodes": 32, "rails": 8, "nodes_per_leaf": 8, "leaves_per_rail": 4, "uplinks_per_leaf": 8, "network": "roce",
+          "fabric_map": false, "scattered": true, "spraying": true, "seed": 463020052, "hardware_seed": 463020052,
+          "link_gbps": 200, "noise": 0.00592, "gpu_spread": 0.03,
+          "faults": [{"kind": "loss", "value": 0.0203, "uplink": "leaf1-2/5", "direction": "tx"}]})");
+  ASSERT_FALSE(is_healthy(result));
+  for (const Finding& finding : result.findings) {
+    EXPECT_THAT(finding.hosts, testing::IsEmpty()) << finding.summary;
+  }
+}
+
 TEST(TracedCables, PortNamesTellParallelCablesOfUnnumberedRoutersApart) {
   const RunResult result = judge_scenario(routed_fabric(
       on_uplink(uplink_loss, "tx"), R"("unnumbered": true, "port_names": true, "cables_per_spine": 2, )", 4));
