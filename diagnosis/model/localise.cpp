@@ -35,7 +35,6 @@ constexpr std::size_t most_collisions_repeated = 128;
 constexpr std::size_t most_collisions_repeated_if_urgent = 4;
 /// Under this surprise, a bad sample is one that healthy parts give all the time.
 constexpr double commonplace_nats = 2;
-constexpr double rounding = 0.01;  // of a count that was stored as a rate
 
 /// No sample counts for more than about four sigmas, so a bar beyond the default could never be met. A higher setting
 /// acts through the tolerances.
@@ -97,6 +96,7 @@ class Localiser {
   }
 
   bool has_enough_events(const Level& level) const {
+    constexpr double rounding = 0.01;  // of a count that was stored as a rate
     return symptom_.noise != Noise::counts || level.harm * level.weight + rounding >= symptom_.least_events;
   }
 
@@ -295,8 +295,7 @@ class Localiser {
     }
     for (SampleIndex index = 0; index < explained.size(); ++index) {
       const Sample& seen = evidence_.sample(index);
-      if (!explained[index] && !seen.isolated && evidence_.is_bad(seen) && seen.harm >= symptom_.route_tolerance &&
-          (symptom_.noise != Noise::counts || seen.harm * seen.weight * 3 + rounding >= symptom_.least_events)) {
+      if (!explained[index] && !seen.isolated && evidence_.is_bad(seen) && seen.harm >= symptom_.route_tolerance) {
         found_.accidents.push_back(index);
       }
     }

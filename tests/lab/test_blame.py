@@ -44,7 +44,8 @@ class BadLink(LabCase):
         self.assertEqual((link["tx_gbps"], link["rx_gbps"]), (None, None))
 
     def test_loss_between_only_two_nodes_names_both_ends(self):
-        self.lab.fault("loss", "n1:rxe0:1", "tx", 0.01)
+        # Only one flow of the survey crosses it, and 1% of so few packets can be none.
+        self.lab.fault("loss", "n1:rxe0:1", "tx", 0.04)
         probe = self.probe(nodes=NODES[:2])
 
         ends = ("n0:rxe0:1", "n1:rxe0:1")

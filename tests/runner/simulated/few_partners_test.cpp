@@ -44,6 +44,23 @@ TEST(SimulatedPair, AFaultInHalfOfAllFlowsIsNotTakenForNoise) {
   }
 }
 
+TEST(SimulatedPair, EvenOneErrorAboveTheLossThresholdIsRetested) {
+  int lossy_runs = 0;
+  for (int seed = 1; seed <= 40; ++seed) {
+    // A flow at this rate loses about one packet, which is several times `loss-per-packet`.
+    const std::string scenario = fmt::format(R"({{"nodes": 2, "rails": 1, "link_gbps": 10, "gpus": false, "seed": {},
+        "faults": [{{"kind": "loss", "link": "n1:mlx5_0:1", "direction": "tx", "value": 7e-6}}]}})",
+                                             seed);
+    const JudgedRun run = simulate_run(scenario);
+    if (link_named(run.result, "n1:mlx5_0:1").retries_per_s > 0) {
+      ++lossy_runs;
+      const auto is_retest = [](const FlowSample& flow) { return flow.plan.purpose == FlowPurpose::retest; };
+      EXPECT_THAT(run.record.flows, testing::Contains(testing::Truly(is_retest))) << scenario;
+    }
+  }
+  EXPECT_GE(lossy_runs, 10);
+}
+
 TEST(SimulatedPair, NoiseAloneIsRetestedAndPasses) {
   for (int seed = 1; seed <= 150; ++seed) {
     const std::string scenario = fmt::format(R"({{"nodes": 2, "rails": 8, "noise": 0.008, "seed": {}}})", seed);
