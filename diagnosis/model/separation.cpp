@@ -89,6 +89,20 @@ bool Separator::was_bad_with(const Cause& cause, LinkIndex partner) const {
   });
 }
 
+bool Separator::was_good_with(const Cause& cause, LinkIndex partner) const {
+  const EndIndex end = cause.ends.front();
+  return std::ranges::any_of(evidence_.samples_at(end), [&](SampleIndex index) {
+    const Sample& seen = evidence_.sample(index);
+    return index >= cause.onset && graph_.link_of(evidence_.partner_in(seen, end)) == partner &&
+           !evidence_.is_bad(seen) && evidence_.shows(seen, end, cause.direction);
+  });
+}
+
+/// A bad uplink makes both links of a small leaf look harmed, so one that was good with this end will do as well.
+bool Separator::is_fit_leaf_mate(const Cause& cause, LinkIndex partner) const {
+  return is_fit_partner(partner, cause.ends.front(), retest_role(cause.direction, 0)) || was_good_with(cause, partner);
+}
+
 /// Without a map: its neighbours by host name, and the links that a bad uplink of the same leaf would also implicate.
 std::vector<LinkIndex> Separator::likely_leaf_mates(const Cause& cause) const {
   constexpr std::size_t most_implicated = 2;
@@ -99,7 +113,7 @@ std::vector<LinkIndex> Separator::likely_leaf_mates(const Cause& cause) const {
   });
   for (const bool after : {false, true}) {
     const auto is_on_side = [&](LinkIndex other) {
-      return (situation_.positions[other] > situation_.positions[link]) == after && is_fit_partner(other, link, role);
+      return (situation_.positions[other] > situation_.positions[link]) == after && is_fit_leaf_mate(cause, other);
     };
     for (const LinkIndex neighbour : nearest(link, 1, is_on_side)) {
       if (std::ranges::count(mates, neighbour) == 0) {
@@ -197,13 +211,13 @@ void Separator::check_routes(Cause& cause, Separation& separation) const {
   bool seems_alone = false;
   if (is_mapped) {
     separation.partners_to_meet = nearest(graph_.link_of(end), 1, [&](LinkIndex other) {
-      return graph_.share_a_leaf(end, other) && is_fit_partner(other, end, role);
+      return graph_.share_a_leaf(end, other) && is_fit_leaf_mate(cause, other);
     });
   } else if (!graph_.is_gpu(end)) {
     std::ranges::copy_if(likely_leaf_mates(cause), std::back_inserter(separation.partners_to_meet), is_new);
     if (uplinks.set != no_set && std::ranges::none_of(cause.support, is_behind_them)) {
       const auto is_traced_mate = [&](LinkIndex other) {
-        return graph_.behind_uplinks_of(other) == uplinks.set && is_fit_partner(other, end, role) && is_new(other);
+        return graph_.behind_uplinks_of(other) == uplinks.set && is_fit_leaf_mate(cause, other) && is_new(other);
       };
       if (auto mates = nearest(end, 1, is_traced_mate); !mates.empty()) {
         separation.partners_to_meet = std::move(mates);

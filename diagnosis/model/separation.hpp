@@ -44,6 +44,8 @@ class Separator {
   void check_routes(Cause& cause, Separation& separation) const;
   std::vector<LinkIndex> likely_leaf_mates(const Cause& cause) const;
   bool was_bad_with(const Cause& cause, LinkIndex partner) const;
+  bool was_good_with(const Cause& cause, LinkIndex partner) const;
+  bool is_fit_leaf_mate(const Cause& cause, LinkIndex partner) const;
 
   const Evidence& evidence_;
   const PartGraph& graph_;

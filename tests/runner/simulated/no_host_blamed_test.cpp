@@ -114,6 +114,20 @@ TEST(NoHostIsBlamed, WhereOnlyLatencyOrTracesShowThatItIsAloneOnItsLeaf) {
   }
 }
 
+TEST(NoHostIsBlamed, WhereAnUplinkMakesBothNodesOfALeafLookLossy) {
+  for (int seed = 1; seed <= 100; ++seed) {
+    // Each flow counts only a few errors, so the clean ones within the leaf prove little.
+    const std::string scenario = fmt::format(
+        R"({{"nodes": 6, "rails": 1, "nodes_per_leaf": 2, "uplinks_per_leaf": 3, "link_gbps": 10, "network": "roce", )"
+        R"("gpus": false, "silent_routers": "all", "seed": {}, )"
+        R"("faults": [{{"kind": "loss", "uplink": "leaf0-0/2", "value": 6e-5}}]}})",
+        seed);
+    for (const LinkResult& link : simulate_run(scenario).result.links) {
+      EXPECT_LT(link.status, LinkStatus::suspect) << link.id << " in " << scenario;
+    }
+  }
+}
+
 TEST(NoHostIsBlamed, ForTheWayBetweenTwoLeaves) {
   EXPECT_TRUE(rc::check([] {
     const LeafSpineFabric fabric;
