@@ -12,6 +12,14 @@ Micros latency_in(const Inquiry& inquiry, const Sample& sample) {
   return inquiry.flow(sample.flow).measured.latency->p50;
 }
 
+/// A software device answers when the CPU scheduler lets it, which on a busy host is some time slices later.
+Micros least_excess(const Inquiry& inquiry, const Sample& sample) {
+  constexpr std::chrono::milliseconds scheduling_delay{20};
+  const auto is_software = [&](EndIndex link) { return inquiry.record.port_of(link).software; };
+  return std::max(Micros{inquiry.limits.latency_excess_us},
+                  std::ranges::any_of(sample.route.ends, is_software) ? Micros{scheduling_delay} : Micros{0});
+}
+
 /// By link: the lower quartile of its peers' best latencies, or the baseline's figure.
 std::vector<Micros> usual_latencies(const Inquiry& inquiry, std::span<const Sample> samples) {
   std::vector<Micros> best(inquiry.record.links.size(), Micros::max());
@@ -88,7 +96,7 @@ Latencies latency_symptom(const Inquiry& inquiry) {
   for (Sample& sample : symptom.samples) {
     const Micros usual = usual_in(sample);
     const double over = latency_in(inquiry, sample) / usual - (is_far(sample) ? far_ratio - 1 : 0);
-    const double least_high = std::max(ratio, 1 + Micros{inquiry.limits.latency_excess_us} / usual);
+    const double least_high = std::max(ratio, 1 + least_excess(inquiry, sample) / usual);
     sample.harm = static_cast<float>(std::log(std::max(over, 1.0)) / std::log(least_high));
   }
   // Busy CPUs scatter a latency far more than a rate.

@@ -1,3 +1,4 @@
+#include "diagnosis/diagnose.hpp"
 #include "tests/runner/simulated/answers.hpp"
 
 namespace fabric_probe {
@@ -90,6 +91,23 @@ TEST(SimulatedLink, AnActivePortThatReachesNobodyIsDown) {
 TEST(SimulatedLink, HighLatencyAtFullRate) {
   EXPECT_TRUE(only_finding_is(judge_scenario(small_cluster(on_bad_link("latency", R"("value": 10)"))),
                               link_answer(FindingCode::high_latency)));
+}
+
+TEST(SimulatedLink, OnASoftwareDeviceLatencyMustExceedWhatTheSchedulerAdds) {
+  RunRecord record = simulate_run(small_cluster(on_bad_link("latency", R"("value": 5000)"))).record;
+  for (NodeInventory& node : record.nodes) {
+    for (PortInventory& port : node.ports) {
+      port.software = true;
+    }
+  }
+  EXPECT_TRUE(is_healthy(diagnose(record)));
+
+  for (FlowSample& flow : record.flows) {
+    if (flow.measured.latency) {
+      flow.measured.latency->p50 *= 10;
+    }
+  }
+  EXPECT_TRUE(only_finding_is(diagnose(record), link_answer(FindingCode::high_latency)));
 }
 
 TEST(SimulatedLink, CorruptsWhatItSends) {
