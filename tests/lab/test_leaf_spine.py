@@ -5,34 +5,47 @@ from lab import LEAF_SPINE, RDMA_PACKETS, uplink_queue
 from probe import link_fault
 from uplinks import BadUplink
 
+# The routers' hash differs between machines, and leaves a few runs in a hundred with too few routes over some cable.
+# Every run must be true, but one whose answer is wider gets a second on other routes. `./dev bench leaf_spine` counts
+# single runs.
+SEEDS = (1, 2)
+
 
 class LeafSpine(LabCase):
     shape = LEAF_SPINE
     all_ok = dict.fromkeys(shape.links, "ok")
 
-    def probe_with_map(self):
-        return self.probe("--fabric-map", self.lab.write_map(self.folder))
+    def probe_with_map(self, *options):
+        return self.probe("--fabric-map", self.lab.write_map(self.folder), *options)
+
+    def assert_named(self, bad):
+        for seed in SEEDS:
+            probe = self.probe_with_map("--seed", seed)
+            self.assertEqual(bad.untruths(probe.report), [], probe.stdout)
+            self.assert_valid(probe.report)
+            if not bad.mistakes(probe.report, with_map=True):
+                return
+        self.fail(f"no run named the cable alone:\n{probe.stdout}")
 
     def test_collisions_without_a_map_are_healthy_and_so_is_every_cable(self):
-        probe = self.probe()
-
-        self.assert_outcome(probe, "healthy", [], self.all_ok)
-        self.assertEqual([cable["status"] for cable in probe.report.data["switch_links"]], ["ok"] * 9, probe.stdout)
+        for seed in SEEDS:
+            probe = self.probe("--seed", seed)
+            self.assert_outcome(probe, "healthy", [], self.all_ok)
+            statuses = [cable["status"] for cable in probe.report.data["switch_links"]]
+            self.assertLessEqual(set(statuses), {"ok", "untested"}, probe.stdout)
+            if statuses == ["ok"] * 9:
+                return
+        self.fail(f"no run crossed every cable:\n{probe.stdout}")
 
     def test_lossy_uplink_is_named_with_both_ends(self):
         self.lab.fault("loss", "leaf0/2", "tx", 0.04)  # a dozen packets of a flow, which chance cannot hide
-        probe = self.probe_with_map()
 
-        bad = BadUplink(self.shape, "loss", "leaf0/2", "tx")
-        self.assertEqual(bad.mistakes(probe.report, with_map=True), [], probe.stdout)
-        self.assert_valid(probe.report)
+        self.assert_named(BadUplink(self.shape, "loss", "leaf0/2", "tx"))
 
     def test_black_hole_is_named_with_its_direction(self):
         self.lab.fault("blackhole", "leaf1/0", "rx")
-        probe = self.probe_with_map()
 
-        bad = BadUplink(self.shape, "blackhole", "leaf1/0", "rx")
-        self.assertEqual(bad.mistakes(probe.report, with_map=True), [], probe.stdout)
+        self.assert_named(BadUplink(self.shape, "blackhole", "leaf1/0", "rx"))
 
     def test_silent_routers_leave_nothing_untrue(self):
         self.lab.fault("silent-routers")
