@@ -184,6 +184,7 @@ std::optional<Sample> Inquiry::sample_of(FlowIndex index) const {
     return std::nullopt;
   }
   return Sample{.flow = index,
+                .round = flow(index).round,
                 .route = {{*from, *to}},
                 .flow_label = can_repeat_routes ? plan.flow_label : 0,
                 .contention = contention_of(flow(index)),

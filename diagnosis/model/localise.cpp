@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "diagnosis/model/population.hpp"
 #include "diagnosis/model/retests.hpp"
@@ -114,6 +115,13 @@ class Localiser {
   /// Counts the cause's retests, and returns the evidence in them.
   double weigh_retests(Cause& cause) const {
     const bool only_some = cause.timing == Timing::at_times || is_stretch(cause.part.kind);
+    const auto harm_of = [&](SampleIndex index) { return evidence_.sample(index).harm; };
+    const double least_own_harm = harm_of(std::ranges::min(cause.support, {}, harm_of));
+    // Under a wider fault no retest is good, but one that is clearly milder than all of this cause's flows clears it.
+    const auto is_good = [&](const Sample& seen) {
+      return (only_some ? !evidence_.is_gross(seen) : !evidence_.is_bad(seen)) ||
+             symptom_.stands_out_from(seen.harm, evidence_.uses_gpu(seen)) <= least_own_harm;
+    };
     double nats = 0;
     for (const SampleIndex index :
          is_one_end(cause.part.kind) ? evidence_.samples_at(cause.part.set) : std::span(retests_)) {
@@ -124,18 +132,29 @@ class Localiser {
       if (std::ranges::binary_search(cause.support, index)) {
         ++cause.bad_retests;
         nats += evidence_.surprise(index);
-      } else if (only_some ? !evidence_.is_gross(seen) : !evidence_.is_bad(seen)) {
+      } else if (is_good(seen)) {
         ++cause.good_retests;
       }
     }
     return only_some ? nats - cost_of_choosing(cause.bad_retests, cause.bad_retests + cause.good_retests) : nats;
   }
 
-  /// In its own samples, leaving out those that a collision explains.
+  /// In its own samples, leaving out those that a collision explains. One stall of a host slows its flows on every
+  /// rail, so those of one round count as one.
   double quiet_evidence_nats(const Cause& cause) const {
+    const bool may_be_stalls =
+        situation_.is_live() && symptom_.noise == Noise::normal && symptom_.accidents == Accidents::measured;
+    std::map<std::tuple<std::uint32_t, SetIndex, SetIndex>, double> counted;  // by round and nodes
     double nats = 0;
     for (const SampleIndex index : cause.support) {
-      nats += evidence_.sample(index).contention == Contention::observed ? 0 : evidence_.surprise(index);
+      const Sample& seen = evidence_.sample(index);
+      const auto node_at = [&](FlowRole role) {
+        return cause.part.kind == PartKind::node ? cause.part.set : graph_.node_of(seen.route.end(role));
+      };
+      const double surprise = seen.contention == Contention::observed ? 0 : evidence_.surprise(index);
+      double& shared = counted[{seen.round, node_at(FlowRole::sender), node_at(FlowRole::receiver)}];
+      nats += may_be_stalls ? std::max(surprise - shared, 0.0) : surprise;
+      shared = std::max(shared, surprise);
     }
     return std::min(nats, cause.timing == Timing::at_times ? cause.gain_nats() : nats);
   }

@@ -39,6 +39,7 @@ struct Level {
 
 struct Sample {
   FlowIndex flow = 0;
+  std::uint32_t round = 0;
   Route route;
   float harm = 0;
   float weight = 1;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "diagnosis/diagnose.hpp"
 #include "tests/runner/simulated/answers.hpp"
 
 namespace fabric_probe {
@@ -21,6 +22,25 @@ TEST(SimulatedHealthy, AtAnyNodeCountEveryLinkIsMeasuredBothWays) {
     EXPECT_EQ(result.source, Source::simulated);
     for (const LinkResult& link : result.links) {
       EXPECT_TRUE(link.tx && link.rx && link.latency && link.gpus.at(0).tx && link.gpus.at(0).rx) << link.id;
+    }
+  }
+}
+
+TEST(SimulatedHealthy, AStallInTheOnlyRoundOfARunThatWasCutShortIsNoFinding) {
+  for (const int rails : {2, 8}) {
+    for (const double share_left : {0.93, 0.8, 0.4}) {
+      RunRecord record = simulate_run(R"({"nodes": 4, "rails": )" + std::to_string(rails) + "}").record;
+      std::erase_if(record.flows, [](const FlowSample& flow) { return flow.round > 0; });
+      const LinkIndex stalled = record.flows.front().plan.sender.link;
+      for (FlowSample& flow : record.flows) {
+        if (record.links[flow.plan.sender.link].node == record.links[stalled].node) {
+          flow.measured.throughput->rate.value *= share_left;
+        }
+      }
+      const RunResult result = diagnose(record);
+      EXPECT_THAT(result.findings, testing::Each(testing::Field(&Finding::severity, Severity::note)))
+          << describe_findings(result);
+      EXPECT_EQ(link_named(result, record.link_id(stalled)).status, LinkStatus::untested);
     }
   }
 }

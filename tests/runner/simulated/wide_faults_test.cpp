@@ -1,3 +1,6 @@
+#include "diagnosis/diagnose.hpp"
+#include "record/journal.hpp"
+#include "tests/common/files.hpp"
 #include "tests/runner/simulated/answers.hpp"
 
 namespace fabric_probe {
@@ -89,6 +92,17 @@ TEST(SimulatedFabric, ASmallUniformDeficitShowsAgainstABaseline) {
   EXPECT_TRUE(is_healthy(judge_scenario(small_cluster(""), header)));
   EXPECT_TRUE(only_finding_is(judge_scenario(small_cluster(R"({"kind": "fabric", "value": 0.95})"), header),
                               wide_answer(FindingCode::slow, Scope::fabric)));
+}
+
+/// From the lab, with every link at 70% of its baseline. Both flows from n3 to n0 also stalled, in one round.
+TEST(LabFabric, RetestsThatAreOnlyAsSlowAsTheFabricClearANodeThatStalled) {
+  const RunRecord record = read_journal(source_path("tests/cases/runs/lab-stall-on-a-slow-fabric.jsonl"));
+  const RunResult result = diagnose(record);
+  EXPECT_TRUE(only_finding_is(result, wide_answer(FindingCode::slow, Scope::fabric)));
+  EXPECT_EQ(links_with(result, LinkStatus::affected), 8U);
+  for (const FlowPlan& retest : open_questions(record).retests) {
+    EXPECT_NE(retest.flow_label, 0U) << "only the routes of the stalled flows are left to repeat";
+  }
 }
 
 TEST(SimulatedFabric, ABaselineWithOtherProbeSettingsIsNotApplied) {
