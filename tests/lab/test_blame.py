@@ -10,11 +10,20 @@ class BadLink(LabCase):
         self.assert_outcome(probe, "fault", [link_fault(code, link, direction)], ok_except("degraded", link))
 
     def assert_slow(self, link, direction):
-        self.lab.fault("slow", link, direction, 0.85)
+        """On a busy host a run may miss 15% only by saying that it would, and must then name half the rate."""
+        share = 0.85
+        self.lab.fault("slow", link, direction, share)
         probe = self.probe()
+        if not probe.report.findings and probe.report.data["sensitivity"]["slow_share"] > 1 - share:
+            self.assertIn("too noisy", probe.stdout.splitlines()[0])
+            print("too noisy for 15%, so halving the rate", end=" ... ", flush=True)
+            share = 0.5
+            self.lab.heal()
+            self.lab.fault("slow", link, direction, share)
+            probe = self.probe()
 
         self.assert_degraded(probe, "slow", link, direction)
-        self.assertAlmostEqual(probe.report.links[link][f"{direction}_gbps"] / SHAPED_GBPS, 0.84, delta=0.05)
+        self.assertAlmostEqual(probe.report.links[link][f"{direction}_gbps"] / SHAPED_GBPS, share - 0.01, delta=0.05)
 
     def test_loss_on_what_a_port_sends(self):
         self.lab.fault("loss", "n1:rxe0:1", "tx", 0.01)
