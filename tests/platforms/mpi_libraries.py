@@ -12,6 +12,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -142,6 +143,9 @@ class UnderLauncher:
         self.assertLessEqual(set(report.statuses.values()), {"ok", "untested"})
         self.assertTrue(any(link["tx_gbps"] for link in report.links.values()))
 
+    def assert_exits_with_fault(self, job):
+        self.assertEqual(job.finish(), 2, job.output)
+
     def disturbed(self, node, command):
         job = Job(self.launcher, "--duration", 1.5)
         job.await_flows()
@@ -160,7 +164,7 @@ class UnderLauncher:
         job.await_flows()
         loaded = lab.shell("n3", "cat /proc/$(cat /run/tmp/rank.pid)/maps")
 
-        self.assertEqual(job.finish(), 2, job.output)
+        self.assert_exits_with_fault(job)
         self.assertEqual(job.report().blames, [link_fault("lossy", f"{self.host.format(1)}:rxe0:1", "tx")], job.output)
         self.assertRegex(loaded, self.library)
         self.assertEqual(lab.take_packet_counts()["control"], 0)
@@ -195,6 +199,11 @@ class OpenMpi5(UnderLauncher, unittest.TestCase):
         cls.launcher += ["--prtemca", "plm_ssh_agent", "dbclient -i /run/lab/key"]
         cls.launcher += ["--prtemca", "plm_ssh_no_tree_spawn", 1, "--prtemca", "prte_if_include", "mgmt"]
         use_open_mpi_defaults(cls)
+
+    def assert_exits_with_fault(self, job):
+        """Its mpirun can crash once it has printed the ranks' exit code."""
+        self.assertIn(job.finish(), (2, 128 + signal.SIGSEGV), job.output)
+        self.assertRegex(job.output, r"Exit code: +2\n")
 
 
 def hydra(program):
